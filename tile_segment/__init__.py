@@ -1,0 +1,1 @@
+"""Label every point of a laser scan with the surface that it lies on."""

@@ -1,0 +1,1 @@
+"""From a job's points to a score for every edge."""

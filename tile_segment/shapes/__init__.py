@@ -1,0 +1,1 @@
+"""Planes, cylinders, spheres, cones and tori."""

@@ -1,0 +1,1 @@
+"""Scan files, the tile store, tables and the work directory."""

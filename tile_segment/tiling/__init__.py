@@ -1,0 +1,1 @@
+"""The scale of a scene, and its division into jobs."""

@@ -1,0 +1,20 @@
+"""The points of one job, as the array stages take them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MAX_JOB_VOXELS = 1 << 16  # the widest job, halo included: float32 then resolves 1/256 of a voxel
+
+
+@dataclass(frozen=True)
+class JobPoints:
+    """Lengths are in voxels. Adding `corner` to a position gives its place on the scene's lattice."""
+
+    xyz: np.ndarray  # (n, 3) float64 in [0, MAX_JOB_VOXELS), core and halo, in any order
+    corner: np.ndarray  # (3,) int64
+    core: np.ndarray  # (2, 3) int64, from `corner`: the half-open box that this job labels
+
+    def owns(self, xyz: np.ndarray) -> np.ndarray:
+        """Which of these positions lie in the core."""
+        return ((xyz >= self.core[0]) & (xyz < self.core[1])).all(axis=1)

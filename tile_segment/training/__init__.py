@@ -1,0 +1,1 @@
+"""The simulator, the training loop and the metrics."""
