@@ -1,0 +1,20 @@
+"""LAS, LAZ and COPC files, handled as bytes so that whatever we do not understand still survives."""
+
+from tile_segment.storage.las.in_memory import read_dimensions, write_points
+from tile_segment.storage.las.reader import coordinates, point_ranges, read_coordinates, read_records
+from tile_segment.storage.las.source import Source
+from tile_segment.storage.las.validation import open_source
+from tile_segment.storage.las.writer import check_writable, write_labelled
+
+__all__ = [
+    "Source",
+    "check_writable",
+    "coordinates",
+    "open_source",
+    "point_ranges",
+    "read_coordinates",
+    "read_dimensions",
+    "read_records",
+    "write_labelled",
+    "write_points",
+]

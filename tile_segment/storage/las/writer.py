@@ -1,0 +1,133 @@
+"""Copying a source with new dimensions added to each point."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import BinaryIO
+
+import numpy as np
+
+from tile_segment.errors import TileSegmentError
+from tile_segment.storage.las import extra_bytes
+from tile_segment.storage.las.extra_bytes import Dimension
+from tile_segment.storage.las.files import locate, read_at, reading, writing
+from tile_segment.storage.las.header import EXTRA_BYTES, HEADER_SIZES, LASZIP, RECORD_SIZES, Header, Record
+from tile_segment.storage.las.output import MAX_LEGACY_POINTS, Output, wants_laz
+from tile_segment.storage.las.reader import byte_columns
+from tile_segment.storage.las.source import Source, layout_of
+
+Span = tuple[int, int]
+
+_BLOCK_BYTES = 4 << 20
+
+
+def check_writable(source: Source, target_url: str, dimensions: Mapping[str, np.dtype]) -> None:
+    """Raises whatever `write_labelled` would refuse, without touching the target."""
+    _plan(source, target_url, dimensions)
+
+
+def write_labelled(
+    source: Source,
+    target_url: str,
+    dimensions: Mapping[str, np.dtype],
+    batches: Iterable[tuple[np.ndarray, Mapping[str, np.ndarray]]],
+) -> None:
+    """Streams batches of (records, values per new dimension) to a LAS or LAZ file, with the source's metadata.
+
+    The header's counts and bounds follow the batches, so they may hold only some of the source's points.
+    """
+    output, spans, added = _plan(source, target_url, dimensions)
+    size = int(output.fields["record_size"])
+    header = layout_of(source).header
+    with writing(target_url) as target:
+        output.write_points(target, (block for batch in batches for block in extend(*batch, spans, added, size)))
+        evlrs = [record for record in header.evlrs if _survives(record)]
+        end = target.tell()
+        output.fields["evlr_count"] = len(evlrs)
+        output.fields["evlr_start"] = _moved(header, evlrs[0].start, end) if evlrs else 0
+        output.fields["waveform_start"] = _moved(header, header.waveform_start, end) if header.waveform_start else 0
+        for block in _read_tail(source, header):
+            target.write(block)
+        output.write_header(target)
+
+
+def extend(
+    records: np.ndarray, values: Mapping[str, np.ndarray], spans: list[Span], added: list[Dimension], size: int
+) -> Iterator[np.ndarray]:
+    """Blocks of new records: the `spans` of each old one, then the added dimensions."""
+    if any(len(values[dimension.name]) != len(records) for dimension in added):
+        raise ValueError("Each new dimension needs one value per point.")
+    step = _BLOCK_BYTES // size
+    for first in range(0, len(records), step):
+        old = records[first : first + step]
+        new = np.empty((len(old), size), np.uint8)
+        at = 0
+        for start, stop in spans:
+            byte_columns(new, at, at + stop - start)[:] = byte_columns(old, start, stop)
+            at += stop - start
+        for dimension in added:
+            column = byte_columns(new, dimension.start, dimension.stop).view(dimension.dtype)
+            column[:] = values[dimension.name][first : first + step]
+        yield new
+
+
+def _plan(source: Source, url: str, types: Mapping[str, np.dtype]) -> tuple[Output, list[Span], list[Dimension]]:
+    compressed = wants_laz(url)
+    if _same_file(source.url, url):
+        raise TileSegmentError(f"{source.name} is the input, and would be destroyed. Choose another output.")
+    header = layout_of(source).header
+    with reading(source.url) as file:
+        kept = extra_bytes.make_way(extra_bytes.find_dimensions(file, header), list(types))
+        spans = [(0, RECORD_SIZES[header.format])]
+        for dimension in kept:
+            start = spans.pop()[0] if spans[-1][1] == dimension.start else dimension.start
+            spans.append((start, dimension.stop))
+        size = sum(stop - start for start, stop in spans)
+        added = extra_bytes.describe(types, size, extra_bytes.OUR_DESCRIPTION)
+        output = _copy_metadata(file, header, extra_bytes.pack_dimensions(kept + added), compressed)
+    output.fields["record_size"] = added[-1].stop if added else size
+    if source.points > MAX_LEGACY_POINTS:
+        output.fields["minor"] = 4
+    return output, spans, added
+
+
+def _same_file(first: str, second: str) -> bool:
+    (system, path), (other_system, other_path) = locate(first), locate(second)
+    if system.protocol != other_system.protocol:
+        return False
+    on_disk = "file" in system.protocol and os.path.exists(path) and os.path.exists(other_path)
+    return os.path.samefile(path, other_path) if on_disk else path == other_path
+
+
+def _survives(record: Record) -> bool:
+    """Other records describe the old records' layout or, as COPC's do, point into the old file."""
+    return record.key not in (EXTRA_BYTES, LASZIP) and record.key[0] != b"copc"
+
+
+def _copy_metadata(file: BinaryIO, header: Header, new_vlrs: list[bytes], compressed: bool) -> Output:
+    raw = read_at(file, 0, header.points_start)
+    header_size = int(header.fields["header_size"])
+    return Output(
+        header.fields.copy(),
+        [raw[record.start : record.stop] for record in header.vlrs if _survives(record)] + new_vlrs,
+        compressed,
+        after_header=raw[HEADER_SIZES[header.fields["minor"]] : header_size],
+        after_vlrs=raw[header.vlrs[-1].stop if header.vlrs else header_size :],
+    )
+
+
+def _tail_spans(header: Header) -> list[Span]:
+    """What follows the points and survives: EVLRs and waveform packets."""
+    dropped = [edge for record in header.evlrs if not _survives(record) for edge in (record.start, record.stop)]
+    edges = [header.points_stop, *dropped, header.file_size]
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def _moved(header: Header, position: int, tail_start: int) -> int:
+    return tail_start + sum(min(stop, position) - start for start, stop in _tail_spans(header) if start < position)
+
+
+def _read_tail(source: Source, header: Header) -> Iterator[bytes]:
+    with reading(source.url) as file:
+        for start, stop in _tail_spans(header):
+            for at in range(start, stop, _BLOCK_BYTES):
+                yield read_at(file, at, min(_BLOCK_BYTES, stop - at))
