@@ -1,0 +1,72 @@
+"""Build a scene, scan it, and keep the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from tile_segment.primitives import NONE
+from tile_segment.training.simulator import clutter, part, plant, room, street, town
+from tile_segment.training.simulator.dice import Dice
+from tile_segment.training.simulator.effects import Effects, measure, median_spacing, survivors
+from tile_segment.training.simulator.stage import Hits, Stage
+from tile_segment.training.simulator.surfaces import Surfaces
+
+_SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
+    "room": room.scan,
+    "plant": plant.scan,
+    "street": street.scan,
+    "town": town.scan,
+    "part": part.scan,
+    "clutter": clutter.scan,
+}
+KINDS: tuple[str, ...] = tuple(_SCENES)
+
+
+@dataclass(frozen=True)
+class Scan:
+    xyz: np.ndarray  # (n, 3) float64 metres, z up
+    instance: np.ndarray  # (n,) int32, dense from 0; -1 for foliage, ghosts and outliers
+    primitive: np.ndarray  # (n,) uint8
+    clean: np.ndarray  # (n, 3) float64, the point on its surface; equal to xyz where there is no instance
+    normal: np.ndarray  # (n, 3) float32, unit and outward; meaningless where there is no instance
+    surfaces: Surfaces  # one row per instance
+
+
+def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = None) -> Scan:
+    """A scan of about `points` points, the same for the same arguments. A part has at most 40,000.
+
+    `noise` is the standard deviation of the range in metres. It replaces all of the sensor's own errors of position.
+    """
+    if kind not in _SCENES:
+        raise ValueError(f"There is no scene of the kind {kind!r}. Choose one of {', '.join(KINDS)}.")
+    dice = Dice(KINDS.index(kind), seed)
+    stage, hits, effects = _SCENES[kind](dice, points)
+    if noise is not None:
+        effects = Effects(
+            noise_limits=(noise, noise), grazing=effects.grazing, ghosts=effects.ghosts, outliers=effects.outliers
+        )
+    turn = Rotation.from_euler("z", dice.heading(square=0.25), degrees=True).as_matrix()
+    hits = survivors(dice, effects, hits, stage.normals[hits.triangle])
+    clean, normal = stage.exact(hits)
+    spacing = median_spacing(dice, clean)
+    xyz, stray = measure(dice, effects, hits, clean, normal, spacing)
+
+    instance, leaf = stage.instance[hits.triangle], stage.primitive[hits.triangle] == NONE
+    # Without this, the points on one large leaf would make a small plane.
+    xyz[leaf] += dice.normal(0, 0.35, (leaf.sum(), 3)) * stage.surfaces.radius[instance[leaf], None]
+    xyz, clean, normal = xyz @ turn.T, clean @ turn.T, normal @ turn.T
+    if 0 < effects.rounding < spacing / 3:
+        xyz = np.round(xyz / effects.rounding) * effects.rounding
+
+    none = leaf | stray
+    seen = np.bincount(instance[~none], minlength=len(stage.surfaces)) > 0
+    return Scan(
+        xyz,
+        np.where(none, -1, (np.cumsum(seen) - 1)[instance]).astype(np.int32),
+        np.where(none, NONE, stage.primitive[hits.triangle]).astype(np.uint8),
+        np.where(none[:, None], xyz, clean),
+        normal.astype(np.float32),
+        stage.surfaces[seen].moved(turn, 0),
+    )
