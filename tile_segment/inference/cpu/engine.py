@@ -1,0 +1,81 @@
+"""The engine for a CPU. It needs no torch, which keeps start-up short."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tile_segment.inference.cpu import dense, edges
+from tile_segment.inference.lanes import WIDTH
+from tile_segment.inference.lattice import Level, make_cells, make_pyramid
+from tile_segment.inference.neighbours import find_neighbours
+from tile_segment.inference.network import Graph
+from tile_segment.inference.planes import PLANE_WIDTH
+from tile_segment.kernels import spread
+
+
+def make_graph(xyz: np.ndarray, threads: int = 1) -> Graph:
+    cells = make_cells(xyz)
+    neighbours = find_neighbours(cells, threads)
+    smooth, sharp = np.empty((2, len(neighbours), PLANE_WIDTH), np.float32)
+    spread(edges.local_planes, len(neighbours), threads, cells.xyz, neighbours, smooth, sharp)
+    return Graph(cells, neighbours, make_pyramid(cells.keys, threads), smooth, sharp)
+
+
+@dataclass(frozen=True)
+class CpuEngine:
+    """See `network.Engine` for what each operation does."""
+
+    weights: Mapping[str, np.ndarray]
+    threads: int = 1
+
+    def graph(self, xyz: np.ndarray) -> Graph:
+        return make_graph(xyz, self.threads)
+
+    def to_host(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def linear(self, name: str, *inputs: np.ndarray, relu: bool = True) -> np.ndarray:
+        x, y = (*inputs, np.empty((len(inputs[0]), 0), np.float32))[:2]
+        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return self._run(dense.linear, len(bias), x, y, weight, bias, 0.0 if relu else -np.inf)
+
+    def convolve(self, name: str, x: np.ndarray, level: Level) -> np.ndarray:
+        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return self._run(dense.convolve, len(bias), x, level.table, weight, bias)
+
+    def pool(self, x: np.ndarray, level: Level) -> np.ndarray:
+        out = np.empty((len(level.table), x.shape[1]), np.float32)
+        dense.pool(x, level.parent, out)
+        return out
+
+    def unpool(self, x: np.ndarray, coarse: np.ndarray, level: Level) -> np.ndarray:
+        spread(dense.unpool, len(x), self.threads, x, coarse, level.parent)
+        return x
+
+    def describe(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return self._run(edges.describe, 16, one, other)
+
+    def orientation(self, planes: np.ndarray) -> np.ndarray:
+        return self._run(edges.orientation, 6, planes)
+
+    def pairs(self, graph: Graph, planes: np.ndarray) -> np.ndarray:
+        return planes
+
+    def pointnet(self, name: str, graph: Graph, pairs: np.ndarray, near: np.ndarray, far: np.ndarray) -> np.ndarray:
+        layer = graph.cells.xyz, graph.neighbours, pairs, near, far, self.weights[f"{name}.pair"]
+        return self._run(edges.pair_layer, 2 * near.shape[1], *layer, np.empty(0, np.float32), 0.0)
+
+    def score(self, name: str, graph: Graph, pairs: np.ndarray, near: np.ndarray, far: np.ndarray) -> np.ndarray:
+        layer = graph.cells.xyz, graph.neighbours, pairs, near, far, self.weights[f"{name}.pair"]
+        readout = self.weights[f"{name}.out"], float(self.weights[f"{name}.bias"][0])
+        return self._run(edges.pair_layer, WIDTH, *layer, *readout)
+
+    def refit(self, graph: Graph, logits: np.ndarray) -> np.ndarray:
+        return self._run(edges.refit, PLANE_WIDTH, graph.cells.xyz, graph.neighbours, logits)
+
+    def _run(self, work: Callable[..., None], width: int, *inputs: Any) -> np.ndarray:
+        out = np.empty((len(inputs[0]), width), np.float32)
+        spread(work, len(out), self.threads, *inputs, out)
+        return out

@@ -1,0 +1,40 @@
+"""Choosing where the network runs. torch is imported only if it may find a GPU, as the import takes seconds."""
+
+import ctypes.util
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tile_segment.errors import TileSegmentError
+from tile_segment.inference.cpu.engine import CpuEngine
+from tile_segment.inference.network import Engine
+
+if TYPE_CHECKING:
+    from tile_segment.storage.weights import Weights
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: str  # "cpu" or "cuda"
+    description: str
+
+
+def pick_device(wanted: str = "auto") -> Device:
+    if wanted not in ("auto", "cpu", "cuda"):
+        raise TileSegmentError(f"There is no device '{wanted}'. Choose auto, cpu or cuda.")
+    if wanted == "cuda" or (wanted == "auto" and any(map(ctypes.util.find_library, ("cuda", "nvcuda")))):
+        import torch
+
+        if torch.cuda.is_available():
+            return Device("cuda", f"GPU ({torch.cuda.get_device_name()})")
+        if wanted == "cuda":
+            raise TileSegmentError("torch finds no CUDA GPU. Install a CUDA build of torch, or use --device cpu.")
+    return Device("cpu", "CPU")
+
+
+def open_engine(device: Device, weights: "Weights", threads: int = 1) -> Engine:
+    """`threads` is the number of cores that one job may use."""
+    if device.kind == "cpu":
+        return CpuEngine(weights.tensors, threads)
+    from tile_segment.inference.gpu.engine import open_gpu
+
+    return open_gpu(weights.tensors)

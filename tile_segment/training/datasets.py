@@ -1,0 +1,44 @@
+"""Where training crops come from: the simulator, or a folder of labelled files."""
+
+import numpy as np
+
+from tile_segment.configs.recipe import Recipe
+from tile_segment.errors import TileSegmentError
+from tile_segment.primitives import FREE_FORM, NONE
+from tile_segment.training.examples import UNLABELLED, Example, cut_crops
+from tile_segment.training.simulator import KINDS, simulate
+
+FIRST_SEED = 1_000_000  # lower seeds are never trained on, which leaves them for tests and benchmarks
+
+
+def simulated_crops(recipe: Recipe) -> list[Example]:
+    if set(recipe.scenes) - set(KINDS) or not any(recipe.scenes.values()):
+        raise TileSegmentError(f"The recipe's [scenes] must count scenes of these kinds: {', '.join(KINDS)}.")
+    crops = []
+    for kind, count in recipe.scenes.items():
+        for index in range(count):
+            seed = FIRST_SEED * (recipe.seed + 1) + index
+            scan = simulate(kind, seed, recipe.scene_points)
+            normal = scan.normal * (scan.instance >= 0)[:, None]
+            example = Example(scan.xyz, scan.instance, scan.primitive, normal, ((scan.xyz - scan.clean) * normal).sum(1))
+            crops += cut_crops(example, recipe.crops_per_scene, recipe, np.random.default_rng(seed))
+    return crops
+
+
+def labelled_crops(folder: str, recipe: Recipe) -> list[Example]:
+    """Files carry `truth_instance` and `truth_type`. They have no true normals, so the geometry loss rests."""
+    from tile_segment.storage.las import read_dimensions
+    from tile_segment.storage.scene import find_scans
+
+    crops, random = [], np.random.default_rng(recipe.seed)
+    for url in find_scans([folder]):
+        xyz, truth = read_dimensions(url, ["truth_instance", "truth_type"])
+        instance, primitive = truth["truth_instance"].astype(np.int64), truth["truth_type"]
+        if not np.isin(primitive, [*range(FREE_FORM + 1), UNLABELLED]).all():
+            raise TileSegmentError(f"{url} has a truth_type other than 0 to 6 and 255. Correct the labels.")
+        primitive = np.where((primitive == NONE) & (instance >= 0), FREE_FORM, primitive).astype(np.uint8)
+        example = Example(xyz, instance, primitive, np.zeros_like(xyz, np.float32), np.zeros(len(xyz)))
+        crops += cut_crops(example, recipe.crops_per_scene * (1 + len(xyz) // recipe.scene_points), recipe, random)
+    if not crops:
+        raise TileSegmentError(f"{folder} holds no labelled points to learn from.")
+    return crops
