@@ -9,6 +9,7 @@ import numpy as np
 from tile_segment.storage.las.files import COPY_AGAIN, FileFault, damaged, read_at
 
 MAX_POINTS = 10**12
+MAX_HEADER_BYTES = 65_000
 MAX_METADATA_BYTES = 64 << 20
 MAX_EVLRS = 65_535
 
@@ -134,6 +135,8 @@ def read_header(file: BinaryIO) -> Header:
     waveform = int(fields["waveform_start"])
     if not first <= waveform <= size - EVLR.size or EVLR.unpack(read_at(file, waveform, EVLR.size))[2] != _WAVEFORM_ID:
         waveform = 0
+    if waveform and not evlrs:  # LAS 1.3 has this one EVLR and no count
+        evlrs = _read_records(file, EVLR, waveform, size, 1)
     header = Header(fields, vlrs, evlrs, waveform, size)
     _check_points(header)
     return header
@@ -155,10 +158,12 @@ def _read_fields(file: BinaryIO, size: int) -> Any:
     major, minor = raw[24:26]
     if major != 1 or minor >= len(HEADER_SIZES):
         raise FileFault(f"is LAS {major}.{minor}, which is not supported. Export it as LAS 1.0 to 1.4.")
-    fields = np.frombuffer(raw[: HEADER_SIZES[minor]].ljust(FIELDS.itemsize, b"\0"), FIELDS).reshape(())
+    # Some writers raise the version and keep the old, shorter header.
+    known = min(HEADER_SIZES[minor], max(int.from_bytes(raw[94:96], "little"), HEADER_SIZES[0]))
+    fields = np.frombuffer(raw[:known].ljust(FIELDS.itemsize, b"\0"), FIELDS).reshape(())
     start = int(fields["points_start"])
-    if not HEADER_SIZES[minor] <= fields["header_size"] <= start:
-        raise damaged(f"its header has {fields['header_size']} bytes and its points start at byte {start:,}")
+    if not known <= fields["header_size"] <= min(start, MAX_HEADER_BYTES):
+        raise damaged(f"its header claims {int(fields['header_size']):,} bytes, with points from byte {start:,}")
     if start > MAX_METADATA_BYTES:
         raise damaged(f"it claims {start:,} bytes of VLRs, over the limit of {MAX_METADATA_BYTES >> 20} MiB")
     if start > size:

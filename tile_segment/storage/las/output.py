@@ -1,5 +1,9 @@
-"""Streaming records into a LAS or LAZ file whose header tells the truth about them."""
+"""Streaming records into a LAS or LAZ file whose header tells the truth about them.
 
+The version is always 1.4, because PDAL ignores extra dimensions in older ones.
+"""
+
+import os
 import struct
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +16,11 @@ import numpy as np
 
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage.las.files import name_of
-from tile_segment.storage.las.header import COMPRESSED_BIT, FIRST_EXTENDED_FORMAT, HEADER_SIZES, LASZIP, pack_vlr
+from tile_segment.storage.las.header import COMPRESSED_BIT, FIELDS, FIRST_EXTENDED_FORMAT, LASZIP, pack_vlr
 from tile_segment.storage.las.laz import CHUNK_POINTS, Codec, Table
 
-MAX_LEGACY_POINTS = 0xFFFFFFFF
+_MAX_LEGACY_POINTS = 0xFFFFFFFF
+_MAX_HELD_BYTES = 128 << 20
 
 
 def wants_laz(url: str) -> bool:
@@ -44,7 +49,7 @@ class Output:
         codec = Codec.for_writing(point_format, int(fields["record_size"])) if self.compressed else None
         vlrs = [*self.vlrs, pack_vlr(LASZIP, b"LASzip", codec.vlr)] if codec else self.vlrs
         fields["format"] = point_format | (COMPRESSED_BIT if codec else 0)
-        fields["header_size"] = file.write(bytes(HEADER_SIZES[fields["minor"]]) + self.after_header)
+        fields["minor"], fields["header_size"] = 4, file.write(bytes(FIELDS.itemsize) + self.after_header)
         file.write(b"".join(vlrs) + self.after_vlrs)
         fields["vlr_count"], fields["points_start"] = len(vlrs), file.tell()
         counted = self._counted(batches, 0x0F if point_format >= FIRST_EXTENDED_FORMAT else 0x07)
@@ -55,14 +60,12 @@ class Output:
 
     def write_header(self, file: BinaryIO) -> None:
         fields, points = self.fields, self._returns.sum()
-        legacy = points <= MAX_LEGACY_POINTS and (
-            fields["minor"] < 4 or fields["format"] & 0x3F < FIRST_EXTENDED_FORMAT
-        )
+        legacy = points <= _MAX_LEGACY_POINTS and fields["format"] & 0x3F < FIRST_EXTENDED_FORMAT
         fields["points"], fields["returns"] = points, self._returns[1:]
         fields["legacy_points"], fields["legacy_returns"] = (points, self._returns[1:6]) if legacy else (0, 0)
         fields["bounds"] = self._extremes * fields["scale"][:, None] + fields["offset"][:, None] if points else 0
         file.seek(0)
-        file.write(fields.tobytes()[: HEADER_SIZES[fields["minor"]]])
+        file.write(fields.tobytes())
 
     def _counted(self, batches: Iterable[np.ndarray], return_mask: int) -> Iterator[np.ndarray]:
         for records in batches:
@@ -112,13 +115,13 @@ def _write_compressed(file: BinaryIO, codec: Codec, batches: Iterable[np.ndarray
 
 def _whole_chunks(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Regroups records into whole chunks, enough of them at a time to occupy every core."""
-    enough = CHUNK_POINTS * 2 * numba.config.NUMBA_DEFAULT_NUM_THREADS
+    enough = CHUNK_POINTS * 4 * (os.cpu_count() or 1)
     held: list[np.ndarray] = []
     points = 0
     for batch in batches:
         held.append(batch)
         points += len(batch)
-        if points >= enough:
+        if points >= max(CHUNK_POINTS, min(enough, _MAX_HELD_BYTES // batch.shape[1])):
             records = np.concatenate(held)
             points %= CHUNK_POINTS
             yield records[: len(records) - points]

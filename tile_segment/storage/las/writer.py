@@ -11,7 +11,7 @@ from tile_segment.storage.las import extra_bytes
 from tile_segment.storage.las.extra_bytes import Dimension
 from tile_segment.storage.las.files import locate, read_at, reading, writing
 from tile_segment.storage.las.header import EXTRA_BYTES, HEADER_SIZES, LASZIP, RECORD_SIZES, Header, Record
-from tile_segment.storage.las.output import MAX_LEGACY_POINTS, Output, wants_laz
+from tile_segment.storage.las.output import Output, wants_laz
 from tile_segment.storage.las.reader import byte_columns
 from tile_segment.storage.las.source import Source, layout_of
 
@@ -85,8 +85,6 @@ def _plan(source: Source, url: str, types: Mapping[str, np.dtype]) -> tuple[Outp
         added = extra_bytes.describe(types, size, extra_bytes.OUR_DESCRIPTION)
         output = _copy_metadata(file, header, extra_bytes.pack_dimensions(kept + added), compressed)
     output.fields["record_size"] = added[-1].stop if added else size
-    if source.points > MAX_LEGACY_POINTS:
-        output.fields["minor"] = 4
     return output, spans, added
 
 
