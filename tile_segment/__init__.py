@@ -1,1 +1,8 @@
 """Label every point of a laser scan with the surface that it lies on."""
+
+from tile_segment.api import segment, segment_points
+from tile_segment.errors import TileSegmentError
+from tile_segment.pipeline.progress import Reporter
+from tile_segment.pipeline.results import Labels, Result
+
+__all__ = ["Labels", "Reporter", "Result", "TileSegmentError", "segment", "segment_points"]

@@ -1,0 +1,80 @@
+"""The two entry points. Heavy libraries load on the first call, so that importing the package is quick."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tile_segment.errors import TileSegmentError
+from tile_segment.pipeline.progress import Reporter
+from tile_segment.pipeline.results import Labels, Result
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from numpy.typing import ArrayLike
+
+Path = str | os.PathLike[str]
+
+
+def segment(
+    inputs: Path | Sequence[Path],
+    output: Path | None = None,
+    *,
+    work: Path | None = None,
+    overwrite: bool = False,
+    client: "Client | None" = None,
+    config: Path | None = None,
+    reporter: Reporter | None = None,
+    **settings: Any,
+) -> Result:
+    """Label a scene of LAS or LAZ files, out of core. The same call continues an interrupted run.
+
+    Args:
+        inputs: A file, a folder, a glob or a list of them, as paths or fsspec URLs. Together they are one scene.
+        output: A .las or .laz file, or a folder. By default, `scene.segmented.las` beside `scene.las`.
+        work: Where the work directory goes. It is kept if named here, and otherwise removed on success.
+        overwrite: Whether to replace existing outputs. An input is never replaced.
+        client: A dask.distributed client to run on, instead of this machine's threads.
+        config: A TOML file of settings.
+        reporter: Receives notes and progress.
+        settings: Any field of `tile_segment.configs.settings.Settings`, such as `tile_size=25`.
+
+    Raises:
+        TileSegmentError: For a fault in the inputs, the outputs or the settings.
+    """
+    from tile_segment.configs.settings import load_settings
+
+    chosen = load_settings(_text(config), settings)
+    from tile_segment.pipeline.run import run_files
+
+    names = [os.fspath(name) for name in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    return run_files(names, _text(output), _text(work), overwrite, chosen, client, reporter or Reporter())
+
+
+def segment_points(
+    xyz: "ArrayLike", *, config: Path | None = None, reporter: Reporter | None = None, **settings: Any
+) -> Labels:
+    """Label an (n, 3) array of points in metres, in memory. Points that are not finite get no label.
+
+    The other arguments are those of `segment`.
+    """
+    import numpy as np
+
+    from tile_segment.configs.settings import load_settings
+    from tile_segment.pipeline.run import run_points
+
+    chosen = load_settings(_text(config), settings)
+    if chosen.units not in (None, "m"):
+        raise TileSegmentError(f"segment_points takes metres, not {chosen.units}. Convert the points first.")
+    if chosen.keep_edges:
+        raise TileSegmentError("segment_points writes no files, so it cannot keep the edges. Use segment.")
+    try:
+        points = np.asarray(xyz, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise TileSegmentError("The points must be an array of numbers, shaped (n, 3).") from None
+    if points.shape[1:] != (3,) and points.shape != (0,):
+        raise TileSegmentError(f"The points must be shaped (n, 3), and these are {points.shape}.")
+    return run_points(points.reshape(-1, 3), chosen, reporter or Reporter())
+
+
+def _text(path: Path | None) -> str | None:
+    return None if path is None else os.fspath(path)

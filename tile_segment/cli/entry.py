@@ -1,0 +1,68 @@
+"""Picks the command, and turns every fault that a user can mend into one line and an exit status."""
+
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+import typer
+
+from tile_segment.cli import learning, segmenting
+from tile_segment.cli.status import status
+from tile_segment.errors import TileSegmentError
+
+COMMANDS = {
+    "demo": segmenting.demo,
+    "status": status,
+    "evaluate": learning.evaluate,
+    "simulate": learning.simulate,
+    "train": learning.train,
+}
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM. Its argument is the signal."""
+
+
+def main() -> NoReturn:
+    arguments, name = sys.argv[1:] or ["--help"], "tile-segment"
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    help_flags = {"help_option_names": ["-h", "--help"]}
+    if arguments[0] in COMMANDS:
+        app.command(context_settings=help_flags)(COMMANDS[arguments[0]])
+        name = f"{name} {arguments.pop(0)}"
+    else:
+        lines = [f"  {word:10}{(command.__doc__ or '').splitlines()[0]}" for word, command in COMMANDS.items()]
+        epilog = "\n".join(["\b", "Other commands, each with its own --help:", *lines])
+        app.command(context_settings=help_flags, epilog=epilog)(segmenting.segment)
+    command = typer.main.get_command(app)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    try:
+        with command.make_context(name, arguments) as context:
+            command.invoke(context)
+    except typer.Exit as done:
+        sys.exit(done.exit_code)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message().rstrip('.')}. See {name} --help.", 2)
+    except TileSegmentError as error:
+        _fail(str(error))
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail(f"{where}{error.strerror or error}. Once that is mended, the same command continues.")
+    except MemoryError:
+        _fail("Out of memory. Set a lower --memory-limit, or fewer --workers.")
+    except Stopped as stop:
+        print("Interrupted. The same command continues the work.", file=sys.stderr, flush=True)
+        os._exit(128 + stop.args[0])  # kernels cannot be interrupted, and nothing is lost by not waiting for them
+    sys.exit(0)
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    raise Stopped(number)
+
+
+def _fail(message: str, exit_status: int = 1) -> NoReturn:
+    print("Error:", *message.splitlines(), file=sys.stderr)
+    sys.exit(exit_status)

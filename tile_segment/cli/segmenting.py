@@ -1,0 +1,105 @@
+"""The default command, and the demo."""
+
+import time
+from contextlib import nullcontext
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tile_segment import api
+from tile_segment.pipeline.results import Result
+
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where the network runs. Default: a GPU if any.")]
+
+
+def segment(
+    inputs: Annotated[list[str], Argument(metavar="SCANS", help="LAS or LAZ files, folders or globs: one scene.")],
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="PATH", help="A .las or .laz file, or a folder.")
+    ] = None,
+    overwrite: Overwrite = False,
+    work: Annotated[str | None, Option(metavar="DIR", help="Keep the work directory, here.")] = None,
+    config: Annotated[str | None, Option(metavar="FILE", help="Settings in TOML. Options override them.")] = None,
+    device: Device = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
+    memory_limit: Annotated[str | None, Option(metavar="SIZE", help="Such as 8GB. Default: 75% of all.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or its .json file.")] = None,
+    tile_size: Annotated[float | None, Option(metavar="METRES", help="Of the stored tiles. Default: 25.")] = None,
+    voxel_size: Annotated[float | None, Option(metavar="METRES", help="Default: from spacing and noise.")] = None,
+    units: Annotated[str | None, Option(metavar="m|ft|us-ft", help="Default: what the file says.")] = None,
+    model: Annotated[str | None, Option(metavar="FILE", help="Weights from `tile-segment train`.")] = None,
+    geometry: Annotated[bool, Option("--geometry", help="Add each point's normal and residual.")] = False,
+    keep_edges: Annotated[bool, Option("--keep-edges", help="Keep every edge's score, in Parquet.")] = False,
+) -> None:
+    """Label every point of a laser scan with the plane, cylinder, sphere, cone or torus that it lies on.
+
+    scene.las gives scene.segmented.las, and a table of the surfaces in scene.segmented.parquet.
+    After an interruption, the same command continues.
+    """
+    _segment(
+        inputs,
+        output,
+        scheduler,
+        overwrite=overwrite,
+        work=work,
+        config=config,
+        device=device,
+        workers=workers,
+        memory_limit=memory_limit,
+        tile_size=tile_size,
+        voxel_size=voxel_size,
+        units=units,
+        model=model,
+        geometry=geometry or None,
+        keep_edges=keep_edges or None,
+    )
+
+
+def demo(
+    output: Annotated[str, Option("-o", "--output", metavar="DIR", help="Where the files go.")] = "tile-segment-demo",
+    overwrite: Overwrite = False,
+    device: Device = None,
+) -> None:
+    """Simulate a scan, segment it, and score the result."""
+    from tile_segment.cli.learning import score, simulate
+    from tile_segment.storage import files
+
+    scan = f"{output.rstrip('/')}/scene.laz"
+    if overwrite or not files.exists(scan):
+        simulate(scan, "plant", overwrite=True)
+    result = _segment([scan], None, None, overwrite=overwrite, device=device)
+    print(f"Panoptic quality against the simulator's truth: {score(scan, result.outputs[0])['pq']:.2f}")
+    print("To see the surfaces, open the labelled scan in CloudCompare and colour it by `instance`.")
+
+
+def _segment(inputs: list[str], output: str | None, scheduler: str | None, **options: Any) -> Result:
+    started = time.monotonic()
+    from tile_segment.cli.display import showing_progress
+    from tile_segment.pipeline.cluster import connect
+
+    with connect(scheduler) if scheduler else nullcontext() as client, showing_progress() as display:
+        result = api.segment(inputs, output, client=client, reporter=display, **options)
+    print(_summary(result, time.monotonic() - started))
+    return result
+
+
+def _summary(result: Result, seconds: float) -> str:
+    from tile_segment.cli.display import count, duration, short_path
+
+    kinds = ", ".join(f"{name} {number:,}" for name, number in result.instances.items())
+    scans = short_path(result.outputs[0])
+    if len(result.outputs) > 1:
+        scans += f" and {len(result.outputs) - 1:,} more"
+    lines = {
+        "Instances": f"{sum(result.instances.values()):,}" + (f" ({kinds})" if kinds else ""),
+        "Points": f"{result.points:,}, of which {result.labelled / max(result.points, 1):.0%} are on an instance",
+        "Cells": f"{result.cells:,} of {result.voxel_size:.3g} m; noise {result.noise:.2g} m; jobs: {result.jobs:,}",
+        "Time": f"{duration(seconds)}, {count(result.points / seconds)} points/s",
+        "Stages": ", ".join(f"{name} {duration(taken)}" for name, taken in result.seconds.items()),
+        "Labels": scans,
+        "Table": short_path(result.table),
+        "Work": result.work and short_path(result.work),
+        "Edges": result.edges and f"{short_path(result.edges)}/job-*.edges.parquet",
+    }
+    return "\n".join(f"{name:10} {text}" for name, text in lines.items() if text)

@@ -1,0 +1,75 @@
+"""Everything about a run that a user may choose. None of it is needed."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from tile_segment.errors import TileSegmentError
+
+Metres = Annotated[float, Field(ge=1e-6, le=1e6, allow_inf_nan=False)]
+
+
+class Settings(BaseModel):
+    """docs/usage.md describes each setting."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    tile_size: Metres = 25.0
+    voxel_size: Metres | None = None
+    units: Literal["m", "ft", "us-ft"] | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: Annotated[int, Field(ge=1)] | None = None
+    memory_limit: Annotated[int, Field(gt=0)] | None = None  # bytes
+    model: str | None = None
+    geometry: bool = False
+    keep_edges: bool = False
+    job_points: Annotated[int, Field(ge=1000)] = 1_000_000
+    min_points: Annotated[int, Field(ge=1)] = 20
+    rule: Literal["mean-linkage", "region-growing", "flood-fill"] = "mean-linkage"
+
+    @field_validator("memory_limit", mode="before")
+    @classmethod
+    def _size_in_bytes(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", value.strip().lower())
+        if not match:
+            raise ValueError("it should be a size such as 8GB or 512MiB")
+        number, prefix, binary = match.groups()
+        return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: object) -> object:
+        return str(value) if hasattr(value, "__fspath__") else value
+
+
+def load_settings(config: str | None, overrides: Mapping[str, Any]) -> Settings:
+    """The settings in the TOML file `config`, replaced by the `overrides` that are not None."""
+    stored = _read_toml(config) if config else {}
+    given = {name: value for name, value in overrides.items() if value is not None}
+    try:
+        return Settings(**stored | given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = str(fault["loc"][0])
+        where = "" if name in given else f" in {config}"
+        if fault["type"] == "extra_forbidden":
+            nearest = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0)[0]
+            raise TileSegmentError(f"There is no setting {name!r}{where}. Did you mean {nearest!r}?") from None
+        reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        raise TileSegmentError(f"{name}{where} cannot be {fault['input']!r}: {reason}.") from None
+
+
+def _read_toml(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            return tomllib.load(file)
+    except OSError as error:
+        raise TileSegmentError(f"Cannot read the settings in {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise TileSegmentError(f"{path} is not valid TOML: {error}.") from None

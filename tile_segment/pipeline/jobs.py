@@ -1,0 +1,121 @@
+"""The stages that work on jobs: infer and merge each one, then stitch their pieces into instances."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields
+from functools import lru_cache, partial
+
+import numpy as np
+
+from tile_segment.configs.settings import Settings
+from tile_segment.inference.devices import Engine, open_engine, pick_device
+from tile_segment.inference.job import Inference, infer_job
+from tile_segment.merge.job import Pieces, merge_job
+from tile_segment.merge.stitch import Instances, stitch
+from tile_segment.pipeline.resources import JOB_BYTES_PER_POINT
+from tile_segment.pipeline.runner import Runner, Stage
+from tile_segment.pipeline.survey import Jobs
+from tile_segment.storage import tables
+from tile_segment.storage.labels import StoredLabels, write_labels
+from tile_segment.storage.tiles import Selection
+from tile_segment.storage.weights import load_weights
+from tile_segment.tiling.job import JobPoints
+
+_OPENING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class MergedJob:
+    pieces: Pieces
+    cells: int  # halo included
+
+
+@dataclass(frozen=True)
+class Stitched:
+    instances: Instances
+    pieces: np.ndarray  # (jobs,) how many each job has
+    cells: np.ndarray  # (jobs,)
+
+
+@dataclass(frozen=True)
+class JobTasks:
+    """The tasks of the infer and merge stages, and the names of what they write."""
+
+    jobs: Jobs
+    settings: Settings
+    model_digest: str
+    inferred: str  # folders
+    merged: str
+    threads: int
+
+    def inference(self, job: int) -> str:
+        return f"{self.inferred}/job-{job:05}.parquet"
+
+    def pieces(self, job: int) -> str:
+        return f"{self.merged}/job-{job:05}.parquet"
+
+    def labels(self, job: int) -> str:
+        return f"{self.merged}/job-{job:05}.labels"
+
+    @property
+    def noise(self) -> float:
+        """In voxels."""
+        return self.jobs.scale.noise / self.jobs.scale.voxel
+
+    def infer(self, job: int) -> None:
+        with _OPENING:
+            engine = _engine(self.settings.device, self.settings.model, self.model_digest, self.threads)
+        tables.save(self.inference(job), infer_job(self._read(job)[0], engine, self.settings.keep_edges))
+
+    def merge(self, job: int) -> None:
+        points, stored = self._read(job)
+        inference = tables.load(self.inference(job), Inference)
+        labels, pieces = merge_job(points, inference, self.noise, self.settings.rule, self.threads)
+        core = np.flatnonzero(points.owns(points.xyz))
+        normal, offset = (labels.normal[core], labels.offset[core]) if self.settings.geometry else (None, None)
+        kept = StoredLabels(stored.places[core], labels.piece[core], normal, offset)
+        write_labels(self.labels(job), len(self.jobs.tiles.source), stored.ranges[core], kept)
+        cells = len(getattr(inference.cells, fields(inference.cells)[0].name))
+        tables.save(self.pieces(job), MergedJob(pieces, cells))
+
+    def _read(self, job: int) -> tuple[JobPoints, Selection]:
+        box = self.jobs.plan.with_halo(job)
+        stored = self.jobs.tiles.read_box(box)
+        xyz = np.subtract(stored.xyz, box[0], out=stored.xyz)  # exact, so all jobs agree on each point's voxel
+        return JobPoints(xyz, box[0], self.jobs.plan.core(job) - box[0]), stored
+
+
+def find_pieces(jobs: Jobs, model_digest: str, settings: Settings, runner: Runner) -> JobTasks:
+    inferred = runner.work.folder("infer", jobs.folder, model_digest, settings.keep_edges)
+    merged = runner.work.folder("merge", inferred, settings.rule, settings.geometry)
+    numbers, sizes = range(len(jobs.plan)), jobs.plan.points.tolist()
+    job_bytes = JOB_BYTES_PER_POINT * int((jobs.plan.points + jobs.plan.halo_points).max(initial=0))
+    tasks = JobTasks(jobs, settings, model_digest, inferred, merged, runner.threads_per_task(len(numbers)))
+    runner.run(
+        Stage("infer", tasks.infer, [[tasks.inference(job)] for job in numbers], sizes),
+        Stage("merge", tasks.merge, [[tasks.pieces(job), tasks.labels(job)] for job in numbers], sizes),
+        task_bytes=job_bytes,
+    )
+    return tasks
+
+
+def stitch_pieces(tasks: JobTasks, settings: Settings, runner: Runner) -> str:
+    """Returns where the Stitched result is."""
+    result = f"{runner.work.folder('stitch', tasks.merged, settings.min_points)}/stitched.parquet"
+    task = partial(_stitch, tasks, result, runner.threads_per_task(1))
+    runner.run(Stage("stitch", task, [[result]], [int(tasks.jobs.plan.points.sum())]), task_bytes=0)
+    return result
+
+
+def _stitch(tasks: JobTasks, result: str, threads: int, _: int) -> None:
+    with ThreadPoolExecutor(threads) as pool:
+        merged = list(pool.map(lambda job: tables.load(tasks.pieces(job), MergedJob), range(len(tasks.jobs.plan))))
+    instances = stitch([job.pieces for job in merged], tasks.noise, tasks.settings.min_points)
+    counts = np.array([(len(job.pieces), job.cells) for job in merged], np.int64).reshape(-1, 2)
+    tables.save(result, Stitched(instances, counts[:, 0], counts[:, 1]))
+
+
+@lru_cache(maxsize=1)
+def _engine(device: str, model: str | None, digest: str, threads: int) -> Engine:
+    """One engine for all threads of a process. `digest` keeps a long-lived worker from using replaced weights."""
+    return open_engine(pick_device(device), load_weights(model), threads)

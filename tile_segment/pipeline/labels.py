@@ -1,0 +1,62 @@
+"""Brings the jobs' labels back into the order of the input, one range at a time."""
+
+import numpy as np
+
+from tile_segment.pipeline.jobs import JobTasks, Stitched
+from tile_segment.shapes.surface import project
+from tile_segment.storage import tables
+from tile_segment.storage.instances import length_unit
+from tile_segment.storage.labels import read_labels
+from tile_segment.storage.scene import Scene
+
+LABELS = {"instance": np.dtype(np.uint32), "primitive": np.dtype(np.uint8)}
+NORMALS = ("NormalX", "NormalY", "NormalZ")
+GEOMETRY = dict.fromkeys((*NORMALS, "residual"), np.dtype(np.float32))
+
+
+def dimensions(geometry: bool) -> dict[str, np.dtype]:
+    """What a run adds to each point."""
+    return LABELS | GEOMETRY if geometry else LABELS
+
+
+class Labeller:
+    """Safe to call from many threads."""
+
+    def __init__(self, scene: Scene, tasks: JobTasks, stitched_url: str) -> None:
+        self.scene, self.tasks, self.stitched_url = scene, tasks, stitched_url
+        self.stitched = tables.load(stitched_url, Stitched)
+        instances, tiles, plan = self.stitched.instances, tasks.jobs.tiles, tasks.jobs.plan
+        of_piece = np.split(instances.of_piece, np.cumsum(self.stitched.pieces)[:-1])
+        self._of_piece = [np.append(part, np.uint32(0)) for part in of_piece]  # piece -1 finds the 0
+        self._primitive = np.append(np.uint8(0), instances.table.primitive)
+        self._jobs_of_range: list[list[int]] = [[] for _ in scene.ranges]
+        for job in range(len(plan)):
+            for number in np.unique(tiles.ranges_of(tiles.chunks_in(plan.core(job)))):
+                self._jobs_of_range[number].append(job)
+
+    def label(self, number: int) -> dict[str, np.ndarray]:
+        """The added dimensions of a range's points. A point with no position has no instance, and NaN geometry."""
+        jobs, part, geometry = self.tasks.jobs, self.scene.ranges[number], self.tasks.settings.geometry
+        stored = jobs.tiles.files.read_all(number)
+        instance = np.zeros(len(part), np.uint32)
+        local = np.full((4, len(part) if geometry else 0), np.nan, np.float32)
+        for job in self._jobs_of_range[number]:
+            labels = read_labels(self.tasks.labels(job), len(self.scene.ranges), number, geometry)
+            if labels is None:
+                continue
+            rows = stored[3].take(labels.places)
+            instance[rows] = self._of_piece[job].take(labels.piece)
+            if labels.normal is not None:
+                normal = labels.normal.T.astype(np.float32)
+                local[:3, rows] = normal / np.maximum(np.linalg.norm(normal, axis=0), 1)
+                local[3, rows] = labels.offset
+        values = {"instance": instance, "primitive": self._primitive.take(instance)}
+        if not geometry:
+            return values
+        xyz = jobs.tiles.frame.place(part.source, np.ascontiguousarray(stored[:3].T))
+        residual, normal = project(self.stitched.instances.table.shapes, instance[stored[3]], xyz)
+        fitted = np.flatnonzero(~np.isnan(residual))
+        rows = stored[3].take(fitted)
+        local[:3, rows], local[3, rows] = normal[fitted].T, residual[fitted]
+        local[3] *= jobs.scale.voxel / length_unit(self.scene)
+        return values | dict(zip(GEOMETRY, local, strict=True))

@@ -1,0 +1,150 @@
+"""A whole run, from a scene to its labels."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from tile_segment import primitives
+from tile_segment.configs.settings import Settings
+from tile_segment.errors import TileSegmentError
+from tile_segment.inference.devices import pick_device
+from tile_segment.pipeline.cluster import describe_workers
+from tile_segment.pipeline.jobs import find_pieces, stitch_pieces
+from tile_segment.pipeline.labels import NORMALS, Labeller, dimensions
+from tile_segment.pipeline.progress import Reporter, Tracker
+from tile_segment.pipeline.resources import choose_resources
+from tile_segment.pipeline.results import Labels, Result
+from tile_segment.pipeline.runner import Runner
+from tile_segment.pipeline.survey import plan_jobs
+from tile_segment.pipeline.tile import split_into_tiles
+from tile_segment.pipeline.write import read_ahead, table_of, write_staged
+from tile_segment.storage import files, las
+from tile_segment.storage.outputs import Outputs, choose_outputs
+from tile_segment.storage.scene import Scene, array_scene, file_scene, open_sources
+from tile_segment.storage.weights import load_weights
+from tile_segment.storage.work import MANIFEST, open_work, read_manifest
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+T = TypeVar("T")
+
+
+def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Runner) -> Labeller:
+    tiles = split_into_tiles(scene, settings, runner)
+    jobs = plan_jobs(scene, tiles, settings, runner)
+    pieces = find_pieces(jobs, model_digest, settings, runner)
+    instances = stitch_pieces(pieces, settings, runner)
+    return Labeller(scene, pieces, instances)
+
+
+def run_files(
+    inputs: Sequence[str],
+    output: str | None,
+    work_url: str | None,
+    overwrite: bool,
+    settings: Settings,
+    client: "Client | None",
+    reporter: Reporter,
+) -> Result:
+    resources = choose_resources(settings)
+    settings = settings.model_copy(update={"model": settings.model and files.absolute(settings.model)})
+    sources = open_sources(inputs, settings.units)
+    scene, urls = file_scene(sources), [source.url for source in sources]
+    outputs = choose_outputs(urls, output, several=len(urls) > 1 or urls[0] != files.absolute(inputs[0]))
+    for source, target in zip(sources, outputs.scans, strict=True):
+        las.check_writable(source, target, dimensions(settings.geometry))
+    keep, work_url = work_url is not None or settings.keep_edges, files.absolute(work_url or outputs.work)
+    # An interrupted run may have given some outputs their names already. Those are its own to replace.
+    own = (read_manifest(work_url) or {}).get("publishing", [])
+    outputs.check(urls, overwrite, own)
+    digest = load_weights(settings.model).digest
+    device = None if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
+    files.make_folder(outputs.folder)
+
+    with open_work(work_url) as work:
+        identities = {source.url: source.identity for source in sources}
+        work.record(inputs=identities, outputs=outputs.all, points=scene.points, model=digest)
+        work.record(settings=settings.model_dump())
+        runner = Runner(work, resources, Tracker(reporter), client)
+        try:
+            reporter.note(device or describe_workers(client, settings.device, [f"{work_url}/{MANIFEST}", *urls]))
+            name = sources[0].name if len(sources) == 1 else f"{len(sources):,} files"
+            reporter.note(f"Input: {name}, {scene.points:,} points; units: {sources[0].units_note}")
+            attempt = partial(_label_and_write, scene, sources, digest, outputs, settings, runner)
+            labeller, staged = _mending(attempt, reporter)
+        except TileSegmentError:
+            if not keep and "survey" not in work.manifest["folders"]:  # the input is at fault, so nothing is of use
+                work.discard()
+            raise
+        outputs.check(urls, overwrite, own)
+        work.record(publishing=outputs.all)
+        outputs.publish(staged)
+        if keep:
+            work.record(publishing=[], finished=True)
+        else:
+            work.discard()
+    return _summarise(labeller, outputs, runner.tracker, work_url if keep else None)
+
+
+def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Labels:
+    """The same stages, with the work directory in memory."""
+    resources, digest = choose_resources(settings), load_weights(settings.model).digest
+    scene = array_scene(xyz)
+    values = {name: np.empty(len(xyz), dtype) for name, dtype in dimensions(geometry=True).items()}
+    with open_work(f"memory://tile-segment-{uuid.uuid4().hex}") as work:
+        try:
+            runner = Runner(work, resources, Tracker(reporter), None)
+            labeller = label_scene(scene, digest, settings.model_copy(update={"geometry": True}), runner)
+            parts = read_ahead(labeller.label, range(len(scene.ranges)), resources.cores)
+            for part, labelled in zip(scene.ranges, parts, strict=True):
+                for name, column in labelled.items():
+                    values[name][part.start : part.stop] = column
+        finally:
+            work.discard()
+    normals = np.column_stack([values[name] for name in NORMALS])
+    denoised = xyz - np.nan_to_num(values["residual"][:, None] * normals)
+    return Labels(values["instance"], values["primitive"], table_of(labeller), normals, denoised)
+
+
+def _label_and_write(
+    scene: Scene, sources: list[las.Source], digest: str, outputs: Outputs, settings: Settings, runner: Runner
+) -> tuple[Labeller, list[str]]:
+    labeller = label_scene(scene, digest, settings, runner)
+    return labeller, write_staged(labeller, sources, outputs, runner)
+
+
+def _mending(attempt: Callable[[], T], reporter: Reporter) -> T:
+    """Remove each damaged file that an attempt meets, and start again: all that is sound is skipped."""
+    removed = set()
+    while True:
+        try:
+            return attempt()
+        except files.DamagedFileError as error:
+            if error.url in removed:
+                raise
+            reporter.note(f"{error.url} is damaged, and will be made again.")
+            removed.add(error.url)
+            files.remove(error.url)
+
+
+def _summarise(labeller: Labeller, outputs: Outputs, tracker: Tracker, work: str | None) -> Result:
+    found, scale = labeller.stitched.instances.table, labeller.tasks.jobs.scale
+    counts = np.bincount(found.primitive, minlength=len(primitives.NAMES)).tolist()
+    return Result(
+        outputs=list(outputs.scans),
+        table=outputs.table,
+        points=labeller.scene.points,
+        labelled=int(found.points.sum()),
+        cells=int(labeller.stitched.cells.sum()),
+        jobs=len(labeller.tasks.jobs.plan),
+        instances={name: count for name, count in zip(primitives.NAMES, counts, strict=True) if count},
+        voxel_size=scale.voxel,
+        noise=scale.noise,
+        seconds=tracker.seconds,
+        work=work,
+        edges=labeller.tasks.inferred if labeller.tasks.settings.keep_edges else None,
+    )

@@ -1,0 +1,119 @@
+"""Whole-file operations on local paths and fsspec URLs."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from tile_segment.errors import TileSegmentError
+
+PARTIAL = ".partial"  # in the name of every file that is still being written
+
+
+class DamagedFileError(TileSegmentError):
+    """A file in the work directory is missing or fails its checksum. Removing it makes its task run again."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self.url = url
+
+    def __str__(self) -> str:
+        return f"{self.url} is damaged even when written afresh. Check the disk, or choose another with --work."
+
+
+def locate(url: str) -> tuple[AbstractFileSystem, str]:
+    """The file system of `url`, and the path within it."""
+    try:
+        return url_to_fs(url)
+    except (ImportError, ValueError) as error:
+        raise TileSegmentError(f"Cannot open {url}: {error}") from None
+
+
+def is_local(url: str) -> bool:
+    return isinstance(locate(url)[0], LocalFileSystem)
+
+
+def absolute(url: str | os.PathLike[str]) -> str:
+    """A name for `url` that does not depend on the current folder."""
+    fs, path = locate(os.fspath(url))
+    return path if isinstance(fs, LocalFileSystem) else os.fspath(url).rstrip("/")
+
+
+def exists(url: str) -> bool:
+    fs, path = locate(url)
+    return fs.exists(path)
+
+
+def is_folder(url: str) -> bool:
+    fs, path = locate(url)
+    return fs.isdir(path)
+
+
+def names_in(folder: str) -> set[str]:
+    """The names in a folder; none if it is missing."""
+    fs, path = locate(folder)
+    fs.invalidate_cache(path)
+    return {name.rstrip("/").rpartition("/")[2] for name in fs.ls(path, detail=False)} if fs.isdir(path) else set()
+
+
+def make_folder(url: str) -> None:
+    fs, path = locate(url)
+    try:
+        fs.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise TileSegmentError(f"Cannot make the folder {url}: {error.strerror}. Choose another place.") from None
+
+
+def remove(url: str) -> None:
+    """Remove a file or a whole folder, if it is there."""
+    fs, path = locate(url)
+    if fs.isdir(path):
+        fs.rm(path, recursive=True)
+    elif fs.exists(path):
+        fs.rm_file(path)
+
+
+def rename(url: str, target: str) -> None:
+    fs, path = locate(url)
+    (os.replace if isinstance(fs, LocalFileSystem) else fs.mv)(path, locate(target)[1])
+
+
+def open_file(url: str, mode: str = "rb") -> IO[bytes]:
+    fs, path = locate(url)
+    return open(path, mode) if isinstance(fs, LocalFileSystem) else fs.open(path, mode)
+
+
+def read_bytes(url: str) -> bytes:
+    fs, path = locate(url)
+    return fs.cat_file(path)
+
+
+def write_bytes(url: str, data: bytes) -> None:
+    """Write a file so that a reader sees all of it or none."""
+    if not is_local(url):  # an object store shows an object only once it is whole
+        fs, path = locate(url)
+        fs.pipe_file(path, data)
+        return
+    with replacing(url) as temporary, open_file(temporary, "wb") as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(url: str, durable: bool = False) -> Iterator[str]:
+    """Yield a unique hidden name with the extension of `url`, which becomes `url` if the block succeeds."""
+    folder, slash, name = url.rpartition("/")
+    temporary = f"{folder}{slash}.{name.lstrip('.')}.{uuid.uuid4().hex[:8]}{PARTIAL}{os.path.splitext(name)[1]}"
+    try:
+        yield temporary
+        if durable and is_local(url):
+            with open_file(temporary, "r+b") as file:
+                os.fsync(file.fileno())
+        rename(temporary, url)
+    except BaseException:
+        remove(temporary)
+        raise

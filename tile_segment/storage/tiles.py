@@ -1,0 +1,138 @@
+"""The tile store: a Zarr array shaped (range, ROWS, point) with a shard per range, and the box of each chunk."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tile_segment.storage import tables
+from tile_segment.storage.scene import Scene
+from tile_segment.storage.shards import read_shard, write_array_metadata, write_shard
+from tile_segment.tiling.frame import Frame, anchor_frame
+from tile_segment.tiling.tiles import CHUNK_POINTS, ROWS, chunk_boxes
+
+EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
+
+
+@dataclass(frozen=True)
+class ChunkBoxes:
+    low: np.ndarray  # (chunks, 3) int32
+    high: np.ndarray
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Stored points, in the order of the store."""
+
+    xyz: np.ndarray  # (n, 3) float64
+    ranges: np.ndarray  # (n,) int32
+    places: np.ndarray  # (n,) int32, within the range's shard
+
+
+@dataclass(frozen=True)
+class TileFiles:
+    """Where the shards are, and how many chunks each has room for."""
+
+    folder: str
+    slots: int
+
+    @classmethod
+    def create(cls, folder: str, scene: Scene) -> "TileFiles":
+        slots = -(-max(map(len, scene.ranges), default=1) // CHUNK_POINTS)
+        attributes = {
+            "rows": ["X", "Y", "Z", "number within the range"],
+            "ranges": [[part.source, part.start, part.stop] for part in scene.ranges],
+            "sources": [
+                {"name": source.name, "scale": list(source.scale), "offset": list(source.offset)}
+                for source in scene.sources
+            ],
+        }
+        write_array_metadata(folder, len(scene.ranges), ROWS, slots, CHUNK_POINTS, attributes)
+        return cls(folder, slots)
+
+    def shard(self, number: int) -> str:
+        return f"{self.folder}/c.{number}.0.0"
+
+    def boxes(self, number: int) -> str:
+        return f"{self.folder}/boxes-{number:05}.parquet"
+
+    def write(self, number: int, chunks: np.ndarray) -> None:
+        write_shard(self.shard(number), self.slots, enumerate(chunks))
+        boxes = chunk_boxes(chunks)
+        tables.save(self.boxes(number), ChunkBoxes(boxes[:, 0], boxes[:, 1]))
+
+    def read(self, number: int, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        for slot, chunk in read_shard(self.shard(number), self.slots, slots):
+            yield slot, chunk.reshape(ROWS, CHUNK_POINTS)
+
+    def read_all(self, number: int) -> np.ndarray:
+        """(ROWS, n): the stored points of one range."""
+        chunks = [chunk for _, chunk in self.read(number, np.arange(self.slots))]
+        if not chunks:
+            return np.empty((ROWS, 0), np.int32)
+        chunks[-1] = chunks[-1][:, chunks[-1][3] >= 0]
+        return np.concatenate(chunks, axis=1)
+
+
+@dataclass(frozen=True)
+class TileStore:
+    """Finds points by their position in `frame`. It holds the chunks' boxes but no points, so it is cheap to send."""
+
+    files: TileFiles
+    frame: Frame
+    source: np.ndarray  # (ranges,)
+    first_chunk: np.ndarray  # (ranges + 1,)
+    stored: ChunkBoxes
+
+    @classmethod
+    def open(cls, files: TileFiles, scene: Scene) -> "TileStore":
+        """The store in metres from the least corner of its points."""
+        parts = [tables.load(files.boxes(number), ChunkBoxes) for number in range(len(scene.ranges))]
+        counts = np.array([len(part.low) for part in parts], int)
+        none = np.empty((0, 3), np.int32)
+        boxes = ChunkBoxes(np.vstack([none, *(p.low for p in parts)]), np.vstack([none, *(p.high for p in parts)]))
+        source = np.array([part.source for part in scene.ranges], int)
+        scales = np.array([each.scale for each in scene.sources], float)
+        offsets = np.array([each.offset for each in scene.sources], float)
+        of_chunk = np.repeat(source, counts)
+        corners = np.vstack([ends * scales[of_chunk] + offsets[of_chunk] for ends in (boxes.low, boxes.high)])
+        low, high = (corners.min(axis=0), corners.max(axis=0)) if len(corners) else (offsets[0], offsets[0])
+        metres_per_unit = scene.sources[0].metres_per_unit((low[1] + high[1]) / 2)
+        frame = anchor_frame(scales, offsets, low, np.asarray(metres_per_unit))
+        return cls(files, frame, source, np.r_[0, np.cumsum(counts)], boxes)
+
+    def in_voxels(self, voxel: float) -> "TileStore":
+        return replace(self, frame=self.frame.in_voxels(voxel))
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        """(2, 3, chunks): the least and greatest position in each chunk."""
+        source = np.repeat(self.source, np.diff(self.first_chunk))
+        ends = [self.frame.place(source, end).T for end in (self.stored.low, self.stored.high)]
+        return np.ascontiguousarray([np.minimum(*ends), np.maximum(*ends)])
+
+    def chunks_in(self, box: np.ndarray) -> np.ndarray:
+        """The chunks that may have points in a half-open (2, 3) box."""
+        low, high = self.boxes
+        return np.flatnonzero(((high >= box[0, :, None]) & (low < box[1, :, None])).all(axis=0))
+
+    def ranges_of(self, chunks: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.first_chunk, chunks, side="right") - 1
+
+    def read_box(self, box: np.ndarray) -> Selection:
+        return self._read(self.chunks_in(box), box.astype(float))
+
+    def read_range(self, number: int) -> Selection:
+        return self._read(np.arange(*self.first_chunk[number : number + 2]), EVERYWHERE)
+
+    def _read(self, chunks: np.ndarray, box: np.ndarray) -> Selection:
+        room = len(chunks) * CHUNK_POINTS  # pages that stay untouched take no memory
+        xyz, ranges, places = np.empty((room, 3)), np.empty(room, np.int32), np.empty(room, np.int32)
+        of_chunk, count = self.ranges_of(chunks), 0
+        for number in np.unique(of_chunk).tolist():
+            start = count
+            for slot, chunk in self.files.read(number, chunks[of_chunk == number] - self.first_chunk[number]):
+                count += self.frame.select(self.source[number], chunk, slot, box, xyz[count:], places[count:])
+            ranges[start:count] = number
+        return Selection(xyz[:count], ranges[:count], places[:count])
