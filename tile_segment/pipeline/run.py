@@ -55,12 +55,12 @@ def run_files(
     sources = open_sources(inputs, settings.units)
     scene, urls = file_scene(sources), [source.url for source in sources]
     outputs = choose_outputs(urls, output, several=len(urls) > 1 or urls[0] != files.absolute(inputs[0]))
-    for source, target in zip(sources, outputs.scans, strict=True):
-        las.check_writable(source, target, dimensions(settings.geometry))
     keep, work_url = work_url is not None or settings.keep_edges, files.absolute(work_url or outputs.work)
     # An interrupted run may have given some outputs their names already. Those are its own to replace.
     own = (read_manifest(work_url) or {}).get("publishing", [])
     outputs.check(urls, overwrite, own)
+    for source, target in zip(sources, outputs.scans, strict=True):
+        las.check_writable(source, target, dimensions(settings.geometry))
     digest = load_weights(settings.model).digest
     device = None if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
     files.make_folder(outputs.folder)
