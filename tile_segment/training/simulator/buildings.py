@@ -69,7 +69,11 @@ def house(dice: Dice) -> Solid:
     for _ in range(dice.count(0, 2)):
         x, y = dice.uniform(-0.25, 0.25, 2) * (span, width)
         parts.append(
-            block(*dice.uniform(0.5, 1.3, 2), eave + slope * (width / 2 - abs(y)) + dice.uniform(0.6, 1.5)).at(x, y)
+            block(
+                dice.uniform(0.5, 1.3),
+                dice.uniform(0.5, 1.3),
+                eave + slope * (width / 2 - abs(y)) + dice.uniform(0.6, 1.5),
+            ).at(x, y)
         )
     if dice.chance(0.4):
         depth = dice.uniform(2, 5)
@@ -90,13 +94,12 @@ def flat_roofed(dice: Dice) -> Solid:
         body = body - block(width - rim, depth - rim, 2).at(z=height - dice.uniform(0.3, 1))
     parts = [body]
     for _ in range(dice.count(0, 2)):
-        tier = block(
-            *dice.uniform(0.3, 0.8, 2) * (width, depth), height + dice.pick(-1, 1) * dice.size(0.3, 2.5) - FOOTING
-        )
-        parts.append(tier.at(*dice.uniform(-0.5, 0.5, 2) * (width, depth), FOOTING))
-    for _ in range(dice.count(0, 6)):
-        unit = block(dice.size(1, 5), dice.size(1, 3), 1 + dice.size(0.4, 2.5))
-        parts.append(unit.at(*dice.uniform(-0.35, 0.35, 2) * (width, depth), height - 1))
+        x, y = dice.uniform(-0.5, 0.5, 2) * (width, depth)
+        top = height + dice.pick(-1, 1) * dice.size(0.3, 2.5)
+        tier = block(width * dice.uniform(0.3, 0.8), depth * dice.uniform(0.3, 0.8), top - FOOTING)
+        parts.append(tier.at(x, y, FOOTING))
+    for x, y in dice.uniform(-0.35, 0.35, (dice.count(0, 6), 2)) * (width, depth):
+        parts.append(block(dice.size(1, 5), dice.size(1, 3), 1 + dice.size(0.4, 2.5)).at(x, y, height - 1))
     if dice.chance(0.2):
         panel = block(width * 0.6, dice.uniform(1.2, 2.2), 0.05).turned(dice.uniform(10, 30), "x")
         parts += [panel.at(0, y, height + 0.5) for y in np.arange(-depth * 0.3, depth * 0.3, 3)]

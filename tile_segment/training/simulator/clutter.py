@@ -39,17 +39,21 @@ def _primitive(dice: Dice) -> Solid:
 def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
     extent = dice.uniform(3, 6)
     floor, hard, soft = Floor(dice, -extent, extent, -extent, extent), [], []
-    for _ in range(dice.count(50, 110)):
+    for _ in range(dice.count(80, 150)):
         free_form = dice.chance(0.1)
-        solid = organic.blob(dice, dice.uniform(1, 2.5, 3), dice.uniform(2, 3), 0.2) if free_form else _primitive(dice)
-        solid = solid.moved(dice.rotation() if dice.chance(0.7) else IDENTITY, scale=extent * dice.size(0.03, 0.14))
+        solid = (
+            organic.blob(dice, dice.uniform(1, 2.5, 3), dice.uniform(2, 3), dice.size(0.08, 0.2))
+            if free_form
+            else _primitive(dice)
+        )
+        solid = solid.moved(dice.rotation() if dice.chance(0.7) else IDENTITY, scale=extent * dice.size(0.04, 0.16))
         solid = solid.at(z=dice.pick(0, -0.05, dice.uniform(0, 1)) - solid.vertices[:, 2].min())
         if free_form:
             soft += floor.place(solid)
         else:
             hard += floor.place(solid) if dice.chance(0.75) else [solid.at(*floor.spots(1, 0, 0)[0])]
     if dice.chance(0.75):
-        hard.append(block(2.3 * extent, 2.3 * extent, 0.2).at(z=-0.2))
+        hard.append(block(2.1 * extent, 2.1 * extent, 0.2).at(z=-0.2))
     else:
         soft.append(organic.terrain(dice, 2.3 * extent, dice.size(0.05, 0.2), dice.uniform(2, 6)))
     stage = Stage(gather([union(*hard), *soft]))

@@ -1,14 +1,16 @@
 """CAD parts, sampled over their whole surface."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
-from tile_segment.training.simulator import machining
+from tile_segment.training.simulator import bodies
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.effects import Effects
 from tile_segment.training.simulator.solids import IDENTITY, union
 from tile_segment.training.simulator.stage import Hits, Stage
-from tile_segment.training.simulator.surfaces import length, unit
+from tile_segment.training.simulator.surfaces import length
 
 
 def _random(dice: Dice, stage: Stage, count: int) -> Hits:
@@ -48,14 +50,14 @@ def _lattice(dice: Dice, stage: Stage, count: int) -> Hits:
 
 
 def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
-    solid = machining.body(dice)
+    solid = bodies.body(dice)
     if dice.chance(0.2):
-        other = machining.body(dice).moved(scale=dice.uniform(0.4, 0.9)).turned(dice.heading(1), dice.pick("x", "y"))
+        other = bodies.body(dice).moved(scale=dice.uniform(0.4, 0.9)).turned(dice.heading(1), dice.pick("x", "y"))
         solid = union(solid, other.at(*dice.pick(*solid.vertices) * 0.7))
     solid = solid.turned(dice.heading(1), dice.pick("x", "y"))
     stage = Stage(solid.moved(dice.rotation() if dice.chance(0.25) else IDENTITY))
     count = min(points, int(dice.pick(dice.size(2_000, 40_000), dice.size(7_000, 20_000))))
     hits = dice.pick(_random, _even, _lattice, weights=(5, 3, 2))(dice, stage, count)
     hits = hits[dice.permutation(len(hits))[: min(points, 40_000)]]
-    hits = Hits(hits.xyz, hits.triangle, unit(stage.normals[hits.triangle]), hits.station)
+    hits = replace(hits, ray=stage.normals[hits.triangle])
     return stage, hits, Effects() if dice.chance(0.6) else Effects(noise=dice.size(0.02, 0.45), scatter=dice.pick(0, 1))

@@ -58,9 +58,9 @@ def pipe_run(dice: Dice, bounds: np.ndarray, radius: float) -> list[Solid]:
         step[axis] = dice.uniform(*bounds[:, axis]) - corners[-1][axis]
         step[axis] = np.copysign(max(abs(step[axis]), 2.1 * bend + 0.05), step[axis])
         if len(corners) > 1 and dice.chance(0.15):
-            step += unit(corners[-1] - corners[-2]) * abs(step[axis]) if (corners[-1] != corners[-2]).sum() == 1 else 0
+            step += unit(corners[-1] - corners[-2]) * abs(step[axis])
         # Sharper bends than a right angle would not leave room for their elbows.
-        if len(corners) == 1 or 0 <= unit(step) @ unit(corners[-1] - corners[-2]) < 0.9:
+        if len(corners) == 1 or -1e-9 <= unit(step) @ unit(corners[-1] - corners[-2]) < 0.9:
             corners.append(corners[-1] + step)
         axis = (axis + dice.count(1, 2)) % 3
     parts = [tube(corners, radius, bend)]

@@ -16,7 +16,7 @@ from tile_segment.training.simulator.stage import Hits, Stage
 
 def _rack(dice: Dice, span: float) -> Solid:
     """Frames along x that carry layers of parallel pipes."""
-    width, depth = dice.uniform(1, 3), dice.size(0.12, 0.35)
+    width, depth = dice.uniform(1.2, 3), dice.size(0.15, 0.45)
     levels = dice.uniform(0.6, 2.8) + np.arange(dice.count(1, 2)) * dice.uniform(0.7, 1.3)
     post, beam = steelwork.section(dice, depth), steelwork.section(dice, depth * 0.8)
     frames = np.linspace(0.5, span - 0.5, 2 + int(span / dice.uniform(4, 7)))
@@ -31,7 +31,7 @@ def _rack(dice: Dice, span: float) -> Solid:
     if dice.chance(0.5):
         parts.append(steelwork.member(steelwork.section(dice, 0.1), (frames[0], 0, 0.1), (frames[1], 0, levels[-1])))
     for z in levels:
-        y, radius, alike = depth, dice.size(0.02, 0.2), dice.chance(0.3)
+        y, radius, alike = depth, dice.size(0.025, 0.25), dice.chance(0.3)
         while y + 2 * radius < width - depth / 2:
             start, end = np.array(
                 [[x, y + radius, z + radius + 0.005] for x in (dice.uniform(-0.5, 0.2), span + dice.random())]
@@ -48,7 +48,7 @@ def _rack(dice: Dice, span: float) -> Solid:
                 parts.append(rod(start, end, radius))
             parts += piping.fittings_along(dice, start, end, radius, 0.03)
             y += 2 * radius + dice.size(0.03, 0.35)
-            radius = radius if alike else dice.size(0.02, 0.2)
+            radius = radius if alike else dice.size(0.025, 0.25)
     return union(*parts)
 
 
@@ -74,7 +74,7 @@ def _platform(dice: Dice) -> Solid:
 
 
 def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
-    width, height = dice.size(7, 20), dice.uniform(3.5, 7)
+    width, height = dice.size(7, 17), dice.uniform(3.5, 6)
     depth = width * dice.uniform(0.6, 1)
     floor = Floor(dice, 0, width, 0, depth)
     hall = box(-3, width + 3, -3, depth + 3, -1, 0)
@@ -87,14 +87,14 @@ def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
         parts += floor.place(_rack(dice, (depth - 2) * dice.uniform(0.8, 1)).turned(heading))
     for _ in range(dice.count(1, 4)):
         parts += floor.place(piping.tank(dice, dice.size(0.3, width / 9)).turned(dice.heading(0.8)))
-    for _ in range(dice.count(4, 10)):
+    for _ in range(dice.count(7, 16)):
         maker = dice.pick(
             _pump, _platform, furniture.cabinet, furniture.boxes, furniture.bucket, weights=(3, 2, 2, 2, 1)
         )
         parts += floor.place(maker(dice).turned(dice.heading(0.8)))
-    for _ in range(dice.count(4, 10)):
+    for _ in range(dice.count(6, 16)):
         corner = dice.uniform(0, [width - 4, depth - 3])
         bounds = np.array([[*corner, 0.3], [*np.minimum(corner + 7, [width, depth]), height - 1]])
-        parts += piping.pipe_run(dice, bounds, dice.size(0.025, 0.25))
+        parts += piping.pipe_run(dice, bounds, dice.size(0.03, 0.28))
     stage = Stage(union(*parts))
     return stage, on_foot(dice, stage, floor.spots(24), points), scanner_effects(dice)

@@ -42,7 +42,7 @@ def _wall(dice: Dice, span: float, height: float, outer: bool) -> tuple[list[Sol
             fittings.append(furniture.wall_fitting(dice).at(x, 0, dice.uniform(0.3, height - 1.2)))
         elif choice < 0.96:
             soft.append(organic.curtain(dice, 1.2, height - 0.3).at(x - 0.6, 0.12, 0.1))
-    if dice.chance(0.3):
+    if outer and dice.chance(0.3):
         fittings.append(box(0, span, -0.01, dice.size(0.012, 0.05), 0, dice.size(0.06, 0.2)))
     if dice.chance(0.25):
         fittings.append(block(dice.uniform(0.2, 0.7), dice.size(0.1, 0.8), height + 2).at(dice.uniform(0, span)))
@@ -82,7 +82,7 @@ def _furnish(dice: Dice, width: float, depth: float, height: float) -> tuple[lis
     column = dice.pick(block(side, side, height + 2), cylinder(side / 2, height + 2))
     for _ in range(dice.pick(0, 0, 1, 2, 3)):
         hard += floor.place(column)
-    for _ in range(2 + int(width * depth * dice.uniform(0.2, 0.55))):
+    for _ in range(2 + int(width * depth * dice.uniform(0.3, 0.75))):
         heading, against_wall = dice.heading(0.6), dice.chance(0.6)
         hard += floor.place(
             furniture.piece(dice).turned(heading), heading if against_wall and heading % 90 == 0 else None
@@ -92,16 +92,18 @@ def _furnish(dice: Dice, width: float, depth: float, height: float) -> tuple[lis
         crown = organic.foliage(dice, (size, size, size * dice.uniform(1, 2)), 900).at(z=0.35)
         soft += floor.place(gather([furniture.bucket(dice), crown]))
     for _ in range(dice.count(0, 2)):
-        size3 = dice.uniform(0.3, [0.9, 0.7, dice.pick(0.6, 1.8)])
-        soft += floor.place(organic.blob(dice, size3, dice.uniform(2, 4)).turned(dice.heading()))
+        cushion = organic.blob(dice, dice.uniform(0.3, [0.9, 0.7, dice.pick(0.6, 1.8)]), dice.uniform(2, 4))
+        soft += floor.place(cushion.turned(dice.heading()))
     return hard, soft
 
 
 def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
     rooms, height, wall = dice.pick(1, 1, 2, 2, 3), dice.size(2.4, 4.2), dice.uniform(0.1, 0.35)
     edges = np.cumsum([0, *(dice.uniform(4, 12 / rooms**0.6) for _ in range(rooms))])
-    voids, hard, soft, spots = [], [], [], []
-    depth = dice.uniform(3.5, 9)
+    voids: list[Solid] = []
+    hard: list[Solid] = []
+    soft: list[Solid] = []
+    spots, depth = [], dice.uniform(3.5, 9)
     for x0, x1 in pairwise(edges):
         width, depth = x1 - x0 - wall, max(3, depth * dice.pick(1, dice.uniform(0.7, 1.2)))
         holes, (fixed, loose) = [_void(dice, width, depth, height)], _furnish(dice, width, depth, height)

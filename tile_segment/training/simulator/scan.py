@@ -37,6 +37,7 @@ class Scan:
 def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = None) -> Scan:
     """A scan of about `points` points, the same for the same arguments. A part has at most 40,000.
 
+    A town that keeps only its roofs has about a quarter of the points.
     `noise` is the standard deviation of the range in metres. It replaces all of the sensor's own errors of position.
     """
     if kind not in _SCENES:

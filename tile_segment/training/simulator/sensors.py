@@ -53,8 +53,8 @@ def thin(hits: Hits, points: int) -> Hits:
 
 def tripods(dice: Dice, stage: Stage, spots: np.ndarray, points: int, reach: float = np.inf) -> Hits:
     """One to four stations, each an angular grid."""
-    stations = clear_spots(dice, stage, spots, dice.pick(1, 2, 2, 3, 3, 4, 4))
-    low, high = np.radians([dice.uniform(-65, -40), dice.pick(90, 75, 60, 45)])
+    stations = clear_spots(dice, stage, spots, dice.pick(1, 2, 3, 4, weights=(2, 3, 4, 4)))
+    low, high = np.radians([dice.uniform(-62, -30), dice.pick(90, 75, 60, 45)])
     stretch = dice.pick(1, dice.size(0.5, 2), dice.size(2, 8), 1 / dice.size(2, 5), weights=(6, 2, 1.5, 0.7))
     starts, jitter = dice.uniform(0, 7, len(stations)), dice.pick(0, 0, 0.1, 0.3)
 
@@ -69,13 +69,13 @@ def tripods(dice: Dice, stage: Stage, spots: np.ndarray, points: int, reach: flo
             ]
         )
 
-    return thin(_spend(scan, int(1.6 * points)), points) if dice.chance(0.2) else _spend(scan, points)
+    return thin(_spend(scan, 2 * points), points) if dice.chance(0.25) else _spend(scan, points)
 
 
 def walk(dice: Dice, stage: Stage, spots: np.ndarray, points: int, reach: float = np.inf) -> Hits:
     """A hand-held scanner: a few tilted rings from each of many places."""
     places = clear_spots(dice, stage, spots, len(spots) * 2 // 3)
-    rings, spread = dice.pick(16, 32, 0, 0), dice.uniform(0.3, 0.8)
+    rings, spread = dice.pick(32, 64, 0, 0), dice.uniform(0.3, 0.8)
 
     def scan(rays: int) -> Hits:
         parts = []
@@ -97,7 +97,7 @@ def drive(dice: Dice, stage: Stage, distance: float, lane: float, points: int) -
     """Profile scanners on a vehicle that drives along x from the origin."""
     height, yaw, pitch = dice.uniform(1.9, 2.8), dice.uniform(0, 0.9), dice.uniform(0, 0.7)
     planes = [frame((1, side * yaw, pitch)) for side in dice.pick((1,), (1, -1), (1, -1))]
-    aspect, sway = distance / 50 / dice.size(0.7, 4), dice.uniform(0, 0.4)
+    aspect, sway = distance / 50 / dice.size(0.6, 3), dice.uniform(0, 0.4)
 
     def scan(rays: int) -> Hits:
         u, v = _grid(rays // len(planes), aspect)

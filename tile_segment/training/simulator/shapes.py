@@ -33,12 +33,12 @@ def _swept_surface(path: Stroke, section: Stroke) -> np.ndarray:
     across, up = section.normals[0]
     offset, z = section.points[0] if section.centre is None else section.centre
     spot = start + offset * outward
-    minor = length(section.points[0] - (offset, z))
+    minor = float(length(section.points[0] - (offset, z)))
     if path.centre is None:
         if section.centre is None:
             return surface(PLANE, (*spot, z), (*(across * outward), up))
         return surface(CYLINDER, (*spot, z), (-outward[1], outward[0], 0), minor)
-    centre, radius = (*path.centre, z), length(spot - path.centre)
+    centre, radius = (*path.centre, z), float(length(spot - path.centre))
     if section.centre is not None:
         return (
             surface(SPHERE, centre, radius=minor) if radius < 1e-7 else surface(TORUS, centre, (0, 0, 1), radius, minor)

@@ -67,7 +67,7 @@ def _fixture(dice: Dice) -> Solid:
         case 1:
             return union(lathe([(radius * 1.5, 0), (radius * 0.6, height)]), ball(dice.uniform(0.15, 0.3)).at(z=height))
         case 2 | 3:
-            plate = dice.pick(cylinder(0.35, 0.02), block(*dice.uniform(0.4, 1.2, 2), 0.02))
+            plate = dice.pick(cylinder(0.35, 0.02), block(dice.uniform(0.4, 1.2), dice.uniform(0.4, 1.2), 0.02))
             return union(cylinder(0.04, 2.7), plate.along((1, dice.normal(0, 0.5), 0), (0.04, 0, 2.4)))
         case 4:
             bollard = lathe([(radius, 0), (radius, dice.uniform(0.6, 1.1))], [0, dice.pick(0, radius)], 20)

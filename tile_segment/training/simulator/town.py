@@ -24,11 +24,12 @@ def _settled(solid: Solid, ground: Solid) -> Solid:
 
 
 def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
-    roofs_only = dice.chance(0.3)
+    roofs_only = dice.chance(0.25)
     extent = max(40, dice.size(0.15, 0.6) * np.sqrt(points))
     hectares, floor = extent**2 / 1e4, Floor(dice, -extent / 2, extent / 2, -extent / 2, extent / 2)
     ground = block(extent + 60, extent + 60, 1).at(z=-1)
-    if rolling := dice.chance(0.6) and not roofs_only:
+    rolling = dice.chance(0.6) and not roofs_only
+    if rolling:
         ground = organic.terrain(dice, extent + 60, dice.size(0.3, 1.5), dice.size(40, 120))
 
     # Designs repeat, as on an estate, because building one costs more than placing it.
@@ -44,7 +45,7 @@ def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
         for _ in range(min(20, dice.poisson(6 * hectares))):
             hedge = organic.foliage(dice, (dice.uniform(3, 15), 1.5, dice.uniform(1, 2.5)), 400, 5)
             things += floor.place(dice.pick(hedge, block(*dice.uniform(2, [7, 3, 3]))).turned(dice.heading()))
-        for x, y, _ in floor.spots(min(120, int(hectares * dice.size(8, 70)))):
+        for x, y, _ in floor.spots(min(120, int(hectares * dice.size(12, 90)))):
             things.append(dice.pick(*trees).moved(scale=dice.size(0.3, 1.8)).turned(dice.heading()).at(x, y))
     stage = Stage(gather([ground, *(_settled(thing, ground) if rolling else thing for thing in things)]))
 
