@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from types import FrameType
 from typing import NoReturn
 
@@ -12,7 +13,7 @@ from tile_segment.cli import learning, segmenting
 from tile_segment.cli.status import status
 from tile_segment.errors import TileSegmentError
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "demo": segmenting.demo,
     "status": status,
     "evaluate": learning.evaluate,

@@ -40,9 +40,8 @@ def simulate(
     check_replaceable(url, overwrite)
     files.make_folder(os.path.dirname(url))
     scan = simulator.simulate(kind, seed, points, noise)
-    truth = {"truth_instance": scan.instance.astype(np.int32), "truth_type": scan.primitive.astype(np.uint8)}
     with files.replacing(url, durable=True) as temporary:
-        las.write_points(temporary, scan.xyz, truth)
+        las.write_points(temporary, scan.xyz, {"truth_instance": scan.instance, "truth_type": scan.primitive})
     surfaces = len(np.unique(scan.instance[scan.instance >= 0]))
     print(f"Simulated {output}: {kind}, {len(scan.xyz):,} points on {surfaces:,} surfaces")
 
@@ -93,7 +92,7 @@ def evaluate(
     """Score a result against the truth."""
     scores = score(truth, result)
     if as_json:
-        print(json.dumps({name: None if _is_nan(value) else value for name, value in scores.items()}))
+        print(json.dumps({name: None if math.isnan(value) else value for name, value in scores.items()}))
         return
     width = max(map(len, scores))
     for name, value in scores.items():
@@ -114,7 +113,3 @@ def score(truth: str, result: str) -> dict[str, Any]:
     return asdict(
         metrics.evaluate(expected["truth_instance"], expected["truth_type"], found["instance"], found["primitive"])
     )
-
-
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and math.isnan(value)

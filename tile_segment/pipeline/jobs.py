@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from tile_segment.configs.settings import Settings
+from tile_segment.errors import TileSegmentError
 from tile_segment.inference.devices import Engine, open_engine, pick_device
 from tile_segment.inference.job import Inference, infer_job
 from tile_segment.merge.job import Pieces, merge_job
@@ -118,4 +119,7 @@ def _stitch(tasks: JobTasks, result: str, threads: int, _: int) -> None:
 @lru_cache(maxsize=1)
 def _engine(device: str, model: str | None, digest: str, threads: int) -> Engine:
     """One engine for all threads of a process. `digest` keeps a long-lived worker from using replaced weights."""
-    return open_engine(pick_device(device), load_weights(model), threads)
+    weights = load_weights(model)
+    if weights.digest != digest:
+        raise TileSegmentError(f"{model or 'The shipped model'} differs between the run and a worker. Make them equal.")
+    return open_engine(pick_device(device), weights, threads)

@@ -9,9 +9,9 @@ from tile_segment.storage.instances import length_unit
 from tile_segment.storage.labels import read_labels
 from tile_segment.storage.scene import Scene
 
-LABELS = {"instance": np.dtype(np.uint32), "primitive": np.dtype(np.uint8)}
+LABELS: dict[str, np.dtype] = {"instance": np.dtype(np.uint32), "primitive": np.dtype(np.uint8)}
 NORMALS = ("NormalX", "NormalY", "NormalZ")
-GEOMETRY = dict.fromkeys((*NORMALS, "residual"), np.dtype(np.float32))
+GEOMETRY: dict[str, np.dtype] = dict.fromkeys((*NORMALS, "residual"), np.dtype(np.float32))
 
 
 def dimensions(geometry: bool) -> dict[str, np.dtype]:

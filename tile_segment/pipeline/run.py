@@ -62,16 +62,17 @@ def run_files(
     for source, target in zip(sources, outputs.scans, strict=True):
         las.check_writable(source, target, dimensions(settings.geometry))
     digest = load_weights(settings.model).digest
-    device = None if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
+    device = "" if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
     files.make_folder(outputs.folder)
 
     with open_work(work_url) as work:
         identities = {source.url: source.identity for source in sources}
-        work.record(inputs=identities, outputs=outputs.all, points=scene.points, model=digest)
-        work.record(settings=settings.model_dump())
+        chosen = settings.model_dump()
+        work.record(inputs=identities, outputs=outputs.all, points=scene.points, model=digest, settings=chosen)
         runner = Runner(work, resources, Tracker(reporter), client)
         try:
-            reporter.note(device or describe_workers(client, settings.device, [f"{work_url}/{MANIFEST}", *urls]))
+            shared = [f"{work_url}/{MANIFEST}", *urls, *filter(files.is_local, [outputs.folder])]
+            reporter.note(describe_workers(client, settings.device, shared) if client else device)
             name = sources[0].name if len(sources) == 1 else f"{len(sources):,} files"
             reporter.note(f"Input: {name}, {scene.points:,} points; units: {sources[0].units_note}")
             attempt = partial(_label_and_write, scene, sources, digest, outputs, settings, runner)

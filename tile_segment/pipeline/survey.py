@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from tile_segment.configs.settings import Settings
+from tile_segment.errors import TileSegmentError
 from tile_segment.pipeline.runner import Runner, Stage
 from tile_segment.pipeline.tile import range_bytes
 from tile_segment.storage import tables
@@ -67,6 +68,11 @@ class _Surveyor:
         with ThreadPoolExecutor(self.threads) as pool:
             sample = Sample.join(list(pool.map(partial(tables.load, kind=Sample), self.samples)))
             scale = estimate_scale(self._patches(sample, pool), self.voxel_size)
+            if scale.voxel < scale.spacing / 100 and len(sample.xyz) > 1000:  # each point would be a job of its own
+                raise TileSegmentError(
+                    f"A voxel of {scale.voxel:g} m is far too small for points {scale.spacing:g} m apart. "
+                    "Leave out --voxel-size, or check --units."
+                )
             lattice = self.tiles.in_voxels(scale.voxel)
             positions = sample.xyz / scale.voxel + lattice.frame.bias
             cores = self._cores(lattice, positions.astype(np.int64), pool)

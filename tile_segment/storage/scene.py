@@ -114,7 +114,8 @@ def _expand(name: str) -> list[str]:
     scans = sorted(url for url in found if url.lower().endswith(EXTENSIONS) and os.path.basename(url)[0] != ".")
     if not scans:
         raise TileSegmentError(f"There is no LAS or LAZ file in {name}. Check the path.")
-    return scans
+    earlier_outputs = {".segmented".join(os.path.splitext(url)) for url in scans}
+    return [url for url in scans if url not in earlier_outputs]
 
 
 def _same_crs(one: las.Source, other: las.Source) -> bool:

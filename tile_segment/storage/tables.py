@@ -52,7 +52,7 @@ def load(url: str, kind: type[T]) -> T:
     """Read what `save` wrote. Any damage is blamed on `url`, whose removal has it all written again."""
     try:
         values = _read(url)
-        nested = {name: hint for name, hint in get_type_hints(kind).items() if is_dataclass(hint)}
+        nested: dict[str, Any] = {name: hint for name, hint in get_type_hints(kind).items() if is_dataclass(hint)}
         values |= {name: load(_nested(url, name), hint) for name, hint in nested.items()}
     except DamagedFileError:
         raise DamagedFileError(url) from None
