@@ -1,17 +1,15 @@
 """Where a file's points lie and how many there really are, whatever its header says."""
 
-import io
 import struct
 from bisect import bisect_left
 from dataclasses import dataclass
 from typing import BinaryIO
 
-import lazrs
 import numpy as np
 
 from tile_segment.storage.las.files import COPY_AGAIN, FileFault, damaged, read_at
 from tile_segment.storage.las.header import LASZIP, Header, check_complete, read_header
-from tile_segment.storage.las.laz import Codec, Table, guarded
+from tile_segment.storage.las.laz import Codec, Table, read_table
 
 MAX_CHUNKS = 4_000_000
 MAX_CHUNK_BYTES = 1 << 30  # once decompressed
@@ -71,7 +69,7 @@ def _find_chunks(file: BinaryIO, header: Header) -> Chunks:
     elif compressor == _UNCHUNKED:
         table = [(max(most, header.declared_points), header.points_stop - start)]
     else:
-        table = _read_table(file, header, codec)
+        table = _find_table(file, header, codec)
         start += 8
         if chunk_points not in _VARIABLE_SIZE:
             table = [(chunk_points, size) for _, size in table]
@@ -96,7 +94,7 @@ def _check_chunk_size(points: int, size: int, most: int) -> None:
         )
 
 
-def _read_table(file: BinaryIO, header: Header, codec: Codec) -> Table:
+def _find_table(file: BinaryIO, header: Header, codec: Codec) -> Table:
     (position,) = struct.unpack("<q", read_at(file, header.points_start, 8))
     if position == -1:  # a writer that could not seek put it last
         (position,) = struct.unpack("<q", read_at(file, header.file_size - 8, 8))
@@ -108,9 +106,7 @@ def _read_table(file: BinaryIO, header: Header, codec: Codec) -> Table:
     (count,) = struct.unpack("<4xI", read_at(file, position, 8))
     if count > min(MAX_CHUNKS, position - header.points_start):
         raise damaged(f"its chunk table claims {count:,} chunks")
-    data = read_at(file, position, min(header.points_stop - position, 64 + 16 * count))
-    with guarded():
-        return lazrs.read_chunk_table_only(io.BytesIO(data), lazrs.LazVlr(codec.vlr))
+    return read_table(read_at(file, position, min(header.points_stop - position, 64 + 16 * count)), codec)
 
 
 def _count_last(codec: Codec, chunk: bytes, expected: int, most: int) -> int:

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 
 import laszip
 import lazrs
@@ -28,16 +29,18 @@ Table = list[tuple[int, int]]  # points and bytes of each chunk
 _WAVEFORM_FORMATS = (4, 5, 9, 10)
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format; each extra byte adds one
 _ITEMS_START = 34
+_IMPOSSIBLE_START = b"\xff" * 4  # outside the arithmetic coder's interval; lazrs panics or overflows its stack
+_UNDECODABLE = "its compressed points cannot be decoded"
 
 
 @contextmanager
-def guarded() -> Iterator[None]:
+def _guarded() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
         # A Rust panic is no Exception, and its class cannot be imported.
         if isinstance(error, lazrs.LazrsError) or type(error).__name__ == "PanicException":
-            raise damaged("its compressed points cannot be decoded") from None
+            raise damaged(_UNDECODABLE) from None
         raise
 
 
@@ -68,10 +71,10 @@ class Codec:
 
     def decode(self, data: bytes, table: Table, layers: int = ALL_LAYERS) -> np.ndarray:
         """Records (n, record_size) of consecutive chunks, on all cores. Layers left out hold arbitrary values."""
-        if self.layered:
-            self._check_layers(data, table)
+        if any(data.startswith(_IMPOSSIBLE_START, start) for start in self._stream_starts(data, table)):
+            raise damaged(_UNDECODABLE)
         records = np.empty((sum(points for points, _ in table), self.record_size), np.uint8)
-        with guarded():
+        with _guarded():
             selection = lazrs.DecompressionSelection(layers)
             lazrs.decompress_points_with_chunk_table(data, self.vlr, records.reshape(-1), table, selection)
         return records
@@ -95,21 +98,36 @@ class Codec:
         return file.read(sum(size for _, size in table)), table
 
     def encodes_to(self, records: np.ndarray, chunk: bytes) -> bool:
-        with guarded():
+        with _guarded():
             vlr = lazrs.LazVlr(self.vlr[:12] + struct.pack("<I", len(records) + 1) + self.vlr[16:])
             data = lazrs.compress_points(vlr, records.reshape(-1), False)
         return data[8 : struct.unpack_from("<q", data)[0]] == chunk
 
-    def _check_layers(self, data: bytes, table: Table) -> None:
-        # A layered chunk is one raw record, its number of points, the size of each layer, and the layers.
-        layers = _LAYERS[self.format] + self.record_size - RECORD_SIZES[self.format]
-        form = struct.Struct(f"<{self.record_size}xI{layers}I")
+    def _stream_starts(self, data: bytes, table: Table) -> Iterator[int]:
+        """A chunk is one raw record, then one coded stream, or else its count, its layers' sizes and its layers."""
         start = 0
         for points, size in table:
-            counts = form.unpack_from(data, start) if size >= form.size else (-1,)
-            if counts[0] != points or form.size + sum(counts[1:]) > size:
-                raise damaged("a chunk of its points disagrees with its chunk table")
+            if self.layered:
+                yield from self._layer_starts(data, start, points, size)
+            else:
+                yield start + self.record_size
             start += size
+
+    def _layer_starts(self, data: bytes, start: int, points: int, size: int) -> Iterator[int]:
+        layers = _LAYERS[self.format] + self.record_size - RECORD_SIZES[self.format]
+        form = struct.Struct(f"<{self.record_size}xI{layers}I")
+        count, *sizes = form.unpack_from(data, start) if size >= form.size else (-1,)
+        if count != points or form.size + sum(sizes) > size:
+            raise damaged("a chunk of its points disagrees with its chunk table")
+        return accumulate(sizes[:-1], initial=start + form.size)
+
+
+def read_table(data: bytes, codec: Codec) -> Table:
+    """A chunk table, which gives no points for equal-sized chunks."""
+    if data.startswith(_IMPOSSIBLE_START, 8):
+        raise damaged("its chunk table cannot be decoded")
+    with _guarded():
+        return lazrs.read_chunk_table_only(io.BytesIO(data), lazrs.LazVlr(codec.vlr))
 
 
 def _standard_vlr(point_format: int, record_size: int) -> bytes:
