@@ -61,13 +61,19 @@ def _select(
     xyz: np.ndarray,
     places: np.ndarray,
 ) -> int:
+    # Positions first and the choice after: two loops that vectorise beat one that cannot.
+    size = chunk.shape[1]
+    position, inside = np.empty((3, size)), chunk[3] >= 0
+    for axis in range(3):
+        a, b, c, d, low, high = ratio[axis], shift[axis], gain[axis], bias[axis], box[0, axis], box[1, axis]
+        for i in range(size):
+            value = (chunk[axis, i] * a + b) * c + d
+            position[axis, i] = value
+            inside[i] &= (value >= low) & (value < high)
     count = 0
-    for i in range(chunk.shape[1]):
-        inside = chunk[3, i] >= 0
-        for axis in range(3):
-            position = (chunk[axis, i] * ratio[axis] + shift[axis]) * gain[axis] + bias[axis]
-            xyz[count, axis] = position
-            inside &= (position >= box[0, axis]) & (position < box[1, axis])
-        places[count] = slot * chunk.shape[1] + i
-        count += inside
+    for i in range(size):
+        if inside[i]:
+            xyz[count, 0], xyz[count, 1], xyz[count, 2] = position[0, i], position[1, i], position[2, i]
+            places[count] = slot * size + i
+            count += 1
     return count
