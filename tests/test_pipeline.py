@@ -70,8 +70,9 @@ def test_the_table_and_the_residuals_are_in_the_files_units(tmp_path, yard, writ
     assert abs(wall["dy"]) == pytest.approx(1, abs=1e-4)
     assert wall["rms"] == pytest.approx(0.002 / FOOT, rel=0.5)
     assert np.median(np.abs(labelled.NormalY[on_wall])) > 0.999
-    moved = labelled.y[on_wall] - labelled.residual[on_wall] * labelled.NormalY[on_wall]
-    assert np.median(np.abs(moved - wall["y"])) < 0.001
+    normals = np.column_stack([labelled[f"Normal{axis}"] for axis in "XYZ"])
+    moved = (labelled.xyz - np.asarray(labelled.residual)[:, None] * normals)[labelled.instance == wall["instance"]]
+    assert np.abs((moved - [wall[axis] for axis in "xyz"]) @ [wall[f"d{axis}"] for axis in "xyz"]).max() < 1e-4
 
 
 @pytest.mark.parametrize("change", [{"tile_size": 100}, {"workers": 1}, {"workers": 7}, {"memory_limit": "700MB"}])
