@@ -1,5 +1,6 @@
 """PrimitiveNet (Huang, Zhang and Sun, ICCV 2021), written once over an engine that supplies the operations."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,6 +31,9 @@ class Prediction:
 
 class Engine(Protocol):
     """The operations of the network on one device. `name` picks the weights."""
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Held while a job uses the device."""
 
     def graph(self, xyz: np.ndarray) -> Graph: ...
 

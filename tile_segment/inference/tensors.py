@@ -1,6 +1,7 @@
 """The network's operations in plain torch: differentiable, and on any device. Training and the GPU engine use them."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
@@ -37,6 +38,9 @@ class TorchEngine:
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         self.weights = weights
         self.device = weights["type.bias"].device
+
+    def turn(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def graph(self, xyz: np.ndarray) -> Graph:
         return self.upload(make_graph(xyz))

@@ -5,6 +5,8 @@ import numpy as np
 from tile_segment.configs.recipe import Recipe
 from tile_segment.errors import TileSegmentError
 from tile_segment.primitives import FREE_FORM, NONE
+from tile_segment.storage.las import read_dimensions
+from tile_segment.storage.scene import open_sources
 from tile_segment.training.examples import UNLABELLED, Example, cut_crops
 from tile_segment.training.simulator import KINDS, simulate
 
@@ -27,11 +29,8 @@ def simulated_crops(recipe: Recipe) -> list[Example]:
 
 def labelled_crops(folder: str, recipe: Recipe) -> list[Example]:
     """Files carry `truth_instance` and `truth_type`. They have no true normals, so the geometry loss rests."""
-    from tile_segment.storage.las import read_dimensions
-    from tile_segment.storage.scene import find_scans
-
     crops, random = [], np.random.default_rng(recipe.seed)
-    for url in find_scans([folder]):
+    for url in (source.url for source in open_sources([folder], None)):
         xyz, truth = read_dimensions(url, ["truth_instance", "truth_type"])
         instance, primitive = truth["truth_instance"].astype(np.int64), truth["truth_type"]
         if not np.isin(primitive, [*range(FREE_FORM + 1), UNLABELLED]).all():

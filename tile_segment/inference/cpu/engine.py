@@ -1,6 +1,7 @@
 """The engine for a CPU. It needs no torch, which keeps start-up short."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,9 @@ class CpuEngine:
 
     weights: Mapping[str, np.ndarray]
     threads: int = 1
+
+    def turn(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def graph(self, xyz: np.ndarray) -> Graph:
         return make_graph(xyz, self.threads)
