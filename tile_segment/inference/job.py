@@ -1,0 +1,55 @@
+"""Inference for one job: score every edge, then contract the confident ones into fragments."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tile_segment.inference.network import Engine, predict
+from tile_segment.inference.planes import OFFSET, REACH, ROUGHNESS
+from tile_segment.merge.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
+from tile_segment.primitives import NONE
+from tile_segment.tiling.job import JobPoints
+
+CLUTTER = 0.85  # a cell this likely to be on no surface joins no fragment
+
+
+@dataclass(frozen=True)
+class CellLabels:
+    """What the network says of each cell of the job, halo included, in the order of `make_cells`."""
+
+    fragment: np.ndarray  # int32; -1: none
+    primitive: np.ndarray  # uint8, the likeliest
+    normal: np.ndarray  # (m, 3) int8, the unit normal x 127
+    offset: np.ndarray  # int8, from the clean point along the normal, in 1/127 of the cell's reach
+    roughness: np.ndarray  # uint8, 16 x log2(reach / rms distance of the neighbours from the local plane)
+
+
+@dataclass(frozen=True)
+class Inference:
+    cells: CellLabels
+    decisions: Decisions  # between fragments
+    edges: Decisions  # between cells; no rows unless they were asked for
+
+
+def infer_job(points: JobPoints, engine: Engine, keep_edges: bool = False) -> Inference:
+    with engine.turn():
+        graph = engine.graph(points.xyz)
+        prediction = predict(engine, graph)
+        arrays = graph.neighbours, graph.cells.keys
+        arrays += prediction.planes, prediction.types, prediction.edges
+        neighbours, keys, planes, types, logits = map(engine.to_host, arrays)
+        del graph, prediction, arrays
+    # The logistic function, in place: these are the largest arrays of the job.
+    scores = np.tanh(np.multiply(logits, 0.5, out=logits), out=logits)
+    scores = np.add(np.multiply(scores, CERTAIN / 2, out=scores), CERTAIN / 2 + 0.5, out=scores).astype(np.uint8)
+    odds = np.exp(np.minimum(types - types[:, NONE, None], 30)).sum(axis=1)
+    fragment = contract(keys, neighbours, scores, odds * CLUTTER > 1)
+    cells = CellLabels(
+        fragment,
+        types.argmax(axis=1).astype(np.uint8),
+        np.rint(planes[:, :3] * 127).astype(np.int8),
+        np.rint(np.clip(planes[:, OFFSET] / planes[:, REACH], -1, 1) * 127).astype(np.int8),
+        np.clip(16 * np.log2(planes[:, REACH] / planes[:, ROUGHNESS]), 0, 255).astype(np.uint8),
+    )
+    kept = slice(None if keep_edges else 0)
+    return Inference(cells, sum_decisions(fragment, neighbours, scores), single_edges(neighbours[kept], scores[kept]))

@@ -1,0 +1,85 @@
+"""The measurements of each instance, from its pieces and its shape."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from tile_segment.merge.pieces import Summaries
+from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, PLANE, SPHERE, TORUS
+from tile_segment.shapes.fit import Groups
+from tile_segment.shapes.surface import AXIS, CENTRE, KIND, RADIUS, SECOND, project
+
+
+@dataclass(frozen=True)
+class InstanceTable:
+    """A row for each instance, in voxels on the scene's lattice. What does not apply is NaN."""
+
+    primitive: np.ndarray  # uint8
+    points: np.ndarray  # int64
+    rms: np.ndarray
+    centre: np.ndarray  # (k, 3): on a plane, the points' mean; on an axis, halfway along
+    direction: np.ndarray  # (k, 3): a cone's points to its wide end; any other has its largest component positive
+    radius: np.ndarray  # a cone's is that at the centre
+    minor_radius: np.ndarray
+    length: np.ndarray
+    half_angle: np.ndarray  # degrees
+    area: np.ndarray  # of the part that was seen
+    low: np.ndarray  # (k, 3)
+    high: np.ndarray  # (k, 3)
+    shapes: np.ndarray  # (k, SHAPE_WIDTH), for `shapes.surface.project`
+
+
+def measure(pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups: Groups, wanted: np.ndarray) -> InstanceTable:
+    """`region` gives each piece's row in `shapes`."""
+
+    def reduce(operation: np.ufunc, values: np.ndarray, start: float = 0.0) -> np.ndarray:
+        result = np.full((len(shapes), *values.shape[1:]), start)
+        operation.at(result, region, values)
+        return result
+
+    def only(values: np.ndarray, *kinds: int) -> np.ndarray:
+        return np.where(np.isin(kind, kinds), values.T, np.nan).T
+
+    shapes = _canonical(shapes)
+    kind, origin, axis = shapes[:, KIND], shapes[:, CENTRE : CENTRE + 3], shapes[:, AXIS : AXIS + 3]
+    points = reduce(np.add, pieces.points)
+    middle = reduce(np.add, pieces.middle * pieces.points[:, None]) / points[:, None]
+    heights = ((pieces.ends.reshape(-1, 2, 3) - origin[region, None]) * axis[region, None]).sum(axis=2)
+    bottom, top = reduce(np.minimum, heights.min(axis=1), np.inf), reduce(np.maximum, heights.max(axis=1), -np.inf)
+    halfway = np.where(np.isin(kind, (CYLINDER, CONE)), (bottom + top) / 2, 0)
+    on_plane = middle - axis * (((middle - origin) * axis).sum(axis=1) * (kind == PLANE))[:, None]
+    # The pieces' sums of squares hold only for a shape that one piece fixed. Others are measured on their samples.
+    squares = np.where(np.bincount(region) == 1, reduce(np.add, pieces.squares) / points, _mean_squares(shapes, groups))
+    table = InstanceTable(
+        primitive=kind.astype(np.uint8),
+        points=points.astype(np.int64),
+        rms=only(np.sqrt(squares), PLANE, CYLINDER, SPHERE, CONE, TORUS),
+        centre=np.where(np.isin(kind, (PLANE, FREE_FORM))[:, None], on_plane, origin + halfway[:, None] * axis),
+        direction=only(axis, PLANE, CYLINDER, CONE, TORUS),
+        radius=only(shapes[:, RADIUS] + halfway * np.tan(shapes[:, SECOND]) * (kind == CONE), CYLINDER, SPHERE, CONE, TORUS),
+        minor_radius=only(shapes[:, SECOND], TORUS),
+        length=only(top - bottom, CYLINDER, CONE),
+        half_angle=only(np.degrees(shapes[:, SECOND]), CONE),
+        area=reduce(np.add, pieces.area),
+        low=reduce(np.minimum, pieces.low, np.inf),
+        high=reduce(np.maximum, pieces.high, -np.inf),
+        shapes=shapes,
+    )
+    return InstanceTable(*(getattr(table, field.name)[wanted] for field in fields(table)))
+
+
+def _canonical(shapes: np.ndarray) -> np.ndarray:
+    """The same surfaces, with the signs that `InstanceTable` promises."""
+    shapes = shapes.copy()
+    cone, axis = shapes[:, KIND] == CONE, shapes[:, AXIS : AXIS + 3]
+    angle = np.arctan(np.tan(shapes[:, SECOND]))
+    flip = np.where(cone, angle < 0, axis[np.arange(len(axis)), np.abs(axis).argmax(axis=1)] < 0)
+    axis[flip] *= -1
+    shapes[cone, SECOND] = np.abs(angle[cone])
+    return shapes
+
+
+def _mean_squares(shapes: np.ndarray, groups: Groups) -> np.ndarray:
+    group = np.repeat(np.arange(len(shapes)), groups.sizes)
+    residual, _ = project(shapes, group + 1, groups.pool[groups.rows, :3])
+    return np.bincount(group, np.square(residual), len(shapes)) / np.maximum(groups.sizes, 1)

@@ -1,0 +1,144 @@
+"""Which shape explains a sample: the simplest that fits, or none."""
+
+import numpy as np
+
+from tile_segment.kernels import subroutine
+from tile_segment.primitives import CYLINDER, FREE_FORM, NONE, PLANE, TORUS
+from tile_segment.shapes.algebra import accumulate, copy, dot, length, minus, principal_axes, vector
+from tile_segment.shapes.guesses import guess_axes, guess_plane, guess_revolved
+from tile_segment.shapes.refine import FREEDOM, mean_square, refine
+from tile_segment.shapes.surface import (
+    GAIN,
+    KIND,
+    NORMAL,
+    REACH,
+    ROUGHNESS,
+    SHAPE_WIDTH,
+    SHARE,
+    SIGMA,
+    VOTE,
+    distance,
+)
+
+TOLERANCE = 3.0  # a shape fits if its rms is within this many times the noise
+WHOLE = 0.85  # a shape with this share of inliers explains the sample by itself
+LEAST_NOISE = 1e-3  # voxels
+LEAST_BEND = 0.006  # the variance of the normals over an arc of 15 degrees
+STARTS = 6
+
+
+@subroutine
+def noise_floor(noise: float) -> float:
+    return max(0.4 * noise, LEAST_NOISE)
+
+
+@subroutine
+def local_noise(sample: np.ndarray, noise: float) -> float:
+    """The noise on this surface. Curvature inflates the cells' roughness, so the scan's noise sets its limits."""
+    logs = 0.0
+    for row in sample:
+        logs += np.log(row[ROUGHNESS] + 1e-9) / len(sample)
+    return max(min(1.2 * np.exp(logs), 5 * noise), noise, LEAST_NOISE)
+
+
+@subroutine
+def choose_shape(sample: np.ndarray, noise: float, split: bool, shape: np.ndarray) -> None:
+    """Fit the sample. With `split`, a sample of several surfaces gets the shape of one, and a low SHARE."""
+    votes = np.zeros(FREE_FORM + 1)
+    reach = 0.0
+    for row in sample:
+        votes[int(row[VOTE])] += 1 / len(sample)
+        reach += row[REACH] / len(sample)
+    local = local_noise(sample, noise)
+    exact = local < 0.01 * reach
+    curved = exact or 1 - votes[NONE] - votes[PLANE] - votes[FREE_FORM] > 0.08
+    _simplest(sample, votes, noise, local, curved, shape)
+    if shape[SHARE] >= WHOLE and shape[SIGMA] <= 1.5 * local:
+        return
+    fits = shape[SIGMA] <= TOLERANCE * local and shape[SHARE] >= (WHOLE if votes[FREE_FORM] > 0.5 else 0.6)
+    if split and len(sample) >= 24 and (exact or votes[FREE_FORM] + votes[NONE] < 0.5):
+        part = np.zeros(SHAPE_WIDTH)
+        _dominant(sample, votes, noise, local, curved, part)
+        if part[SHARE] > 0 and (part[GAIN] > shape[GAIN] or not fits) and (exact or _creased(part, sample)):
+            copy(part, shape)
+            return
+    if not fits:
+        shape[KIND], shape[SIGMA], shape[SHARE] = FREE_FORM, local, 1.0
+
+
+@subroutine
+def _simplest(sample: np.ndarray, votes: np.ndarray, noise: float, local: float, curved: bool, best: np.ndarray) -> None:
+    """The shape with the best gain, less a price for each parameter, plus a little for the network's votes."""
+    floor = noise_floor(noise)
+    guess_plane(sample, best)
+    refine(best, sample, floor, np.sqrt(mean_square(best, sample, 1e9)), 12)
+    if not curved or len(sample) < 12 or (best[SHARE] > 0.95 and best[SIGMA] < 1.2 * local and votes[PLANE] > 0.8):
+        return
+    axes, trial, guess = guess_axes(sample), np.zeros(SHAPE_WIDTH), np.zeros(SHAPE_WIDTH)
+    price = 0.05 + 2.0 / len(sample)
+    record = best[GAIN] - price * FREEDOM[PLANE] + 0.4 * votes[PLANE]
+    for kind in range(CYLINDER, TORUS + 1):
+        if len(sample) < 2.5 * FREEDOM[kind] or (best[SHARE] > 0.95 and best[SIGMA] < 1.05 * floor):
+            break
+        least = np.inf
+        for axis in axes:
+            guess_revolved(kind, sample, axis, guess)
+            square = mean_square(guess, sample, 1e9)
+            if square < least:
+                least = square
+                copy(guess, trial)
+        if not least < np.inf:
+            continue
+        refine(trial, sample, floor, np.sqrt(least), 25)
+        merit = trial[GAIN] - price * FREEDOM[kind] + 0.4 * votes[kind]
+        if merit > record and _bend(trial, sample) > LEAST_BEND * (0.1 if trial[SIGMA] < 0.1 * best[SIGMA] else 1):
+            record = merit
+            copy(trial, best)
+
+
+@subroutine
+def _dominant(sample: np.ndarray, votes: np.ndarray, noise: float, local: float, curved: bool, best: np.ndarray) -> None:
+    """Fit a few small parts of the sample, let each spread, and keep the one that explains most to within the noise."""
+    size = max(14, len(sample) // 6)
+    part, gaps, trial = np.empty((size, sample.shape[1])), np.empty(len(sample)), np.zeros(SHAPE_WIDTH)
+    for start in range(STARTS):
+        seed = sample[(2 * start + 1) * len(sample) // (2 * STARTS)]
+        for i in range(len(sample)):
+            turn = 1 - abs(dot(vector(sample[i], NORMAL), vector(seed, NORMAL)))
+            gaps[i] = length(minus(vector(sample[i], 0), vector(seed, 0))) * (1 + 2 * turn * (start % 2))
+        for k in range(size):
+            nearest = np.argmin(gaps)
+            copy(sample[nearest], part[k])
+            gaps[nearest] = np.inf
+        _simplest(part, votes, noise, local, curved, trial)
+        if trial[SIGMA] > TOLERANCE * local:
+            continue
+        refine(trial, sample, noise_floor(noise), 1.5 * trial[SIGMA], 12)
+        enough = trial[SHARE] > 0.15 and trial[SHARE] * len(sample) >= 3.5 * FREEDOM[int(trial[KIND])]
+        if enough and trial[SIGMA] <= 1.5 * local and trial[GAIN] > best[GAIN]:
+            copy(trial, best)
+
+
+@subroutine
+def _creased(shape: np.ndarray, sample: np.ndarray) -> bool:
+    """Whether the outliers turn away from the shape. If not, they are the rest of one gently uneven surface."""
+    outliers = turned = 0
+    for row in sample:
+        residual, normal = distance(shape, vector(row, 0))
+        if abs(residual) > 3 * shape[SIGMA]:
+            outliers += 1
+            turned += abs(dot(normal, vector(row, NORMAL))) < 0.985
+    return turned >= 0.5 * outliers
+
+
+@subroutine
+def _bend(shape: np.ndarray, sample: np.ndarray) -> float:
+    """The variance of the shape's normals over its inliers. A wall that barely bends is not a huge cylinder."""
+    moments, count = np.zeros((3, 3)), 1e-9
+    for row in sample:
+        residual, normal = distance(shape, vector(row, 0))
+        if abs(residual) <= 3 * shape[SIGMA]:
+            accumulate(moments, normal, 1.0)
+            count += 1
+    principal_axes(moments)
+    return 1 - max(moments[0, 0], moments[1, 1], moments[2, 2]) / count
