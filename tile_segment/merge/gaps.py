@@ -7,10 +7,11 @@ from scipy.spatial import cKDTree
 
 from tile_segment.kernels import kernel, subroutine
 from tile_segment.merge.join import within_reach
+from tile_segment.primitives import FREE_FORM
 from tile_segment.shapes.algebra import Vector, along, cross, dot, length, minus, put, unit, vector
 from tile_segment.shapes.fit import Groups, draw
 from tile_segment.shapes.guesses import spread_of
-from tile_segment.shapes.surface import NORMAL, REACH, distance, is_fitted
+from tile_segment.shapes.surface import KIND, NORMAL, REACH, distance, is_fitted
 
 NEAREST = 4096  # samples of a region that are searched for its closest point
 QUERY = 4096  # regions at a time
@@ -25,6 +26,7 @@ class Outlines:
     heading: np.ndarray  # (k, 3), the direction in which it is longest
     length: np.ndarray
     width: np.ndarray
+    cells: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,18 @@ class Gaps:
     normal: np.ndarray  # (p, 3), of the first region's shape there
     span: np.ndarray
     reach: np.ndarray  # the distance to a cell's neighbours, on the sparser side
+    miss: np.ndarray  # the mean distance of the second region from that shape
 
 
-def outline(groups: Groups, shapes: np.ndarray) -> Outlines:
+def outline(groups: Groups, shapes: np.ndarray, cells: np.ndarray) -> Outlines:
     rows = _outline(groups.pool, groups.starts, groups.rows, shapes)
-    return Outlines(rows[:, :3], rows[:, 3:6], rows[:, 6:9], rows[:, 9], rows[:, 10])
+    return Outlines(rows[:, :3], rows[:, 3:6], rows[:, 6:9], rows[:, 9], rows[:, 10], cells)
 
 
-def find_gaps(groups: Groups, shapes: np.ndarray, outlines: Outlines, cells: np.ndarray) -> Gaps:
+def find_gaps(groups: Groups, shapes: np.ndarray, outlines: Outlines) -> Gaps:
     """Every region that the shape of a larger one nearby might explain."""
-    tree, found = cKDTree(outlines.middle), [np.empty((0, 10))]
-    seekers = np.flatnonzero([is_fitted.py_func(shape) for shape in shapes])
+    tree, cells, found = cKDTree(outlines.middle), outlines.cells, [np.empty((0, 11))]
+    seekers = np.flatnonzero(shapes[:, KIND] != FREE_FORM)
     for some in np.array_split(seekers, 1 + len(seekers) // QUERY):
         near = tree.query_ball_point(outlines.middle[some], 3 * outlines.length[some], return_sorted=True)
         first = np.repeat(some, [len(rows) for rows in near])
@@ -55,7 +58,7 @@ def find_gaps(groups: Groups, shapes: np.ndarray, outlines: Outlines, cells: np.
         smaller = (cells[second] < cells[first]) | ((cells[second] == cells[first]) & (second > first))
         found.append(_measure(groups.pool, groups.starts, groups.rows, shapes, outlines.middle, first[smaller], second[smaller]))
     rows = np.concatenate(found)
-    return Gaps(rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64), rows[:, 2:5], rows[:, 5:8], rows[:, 8], rows[:, 9])
+    return Gaps(rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64), rows[:, 2:5], rows[:, 5:8], *rows[:, 8:].T)
 
 
 @subroutine
@@ -91,7 +94,7 @@ def _outline(pool: np.ndarray, starts: np.ndarray, rows: np.ndarray, shapes: np.
 def _measure(
     pool: np.ndarray, starts: np.ndarray, rows: np.ndarray, shapes: np.ndarray, middles: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> np.ndarray:
-    out, count = np.empty((len(first), 10)), 0
+    out, count = np.empty((len(first), 11)), 0
     loaded, one, few = -1, draw(pool, rows[:0], 0), draw(pool, rows[:0], 0)
     for pair in range(len(first)):
         a, b = first[pair], second[pair]
@@ -102,15 +105,17 @@ def _measure(
         if not len(others) or not within_reach(shapes[a], few, draw(pool, others, 8)):
             continue
         two = draw(pool, others, NEAREST)
-        here = _nearest(one, vector(middles[b], 0))
-        there = _nearest(two, vector(here, 0))
+        facing = vector(_nearest(one, vector(middles[b], 0)), 0)
+        there = _nearest(two, facing)
         here = _nearest(one, vector(there, 0))
         # The gap is probed opposite the smaller region's middle, and not at a corner where it happens to be narrowest.
-        facing = vector(_nearest(one, vector(middles[b], 0)), 0)
         span = length(minus(vector(there, 0), vector(here, 0)))
         middle = along(facing, 0.5 * span, unit(minus(vector(middles[b], 0), facing)))
         residual, normal = distance(shapes[a], middle)
         out[count, 0], out[count, 1], out[count, 8], out[count, 9] = a, b, span, max(here[REACH], there[REACH])
+        out[count, 10] = 0.0
+        for row in two[:: 1 + len(two) // 32]:
+            out[count, 10] += abs(distance(shapes[a], vector(row, 0))[0]) / len(two[:: 1 + len(two) // 32])
         put(out[count], 2, along(middle, -residual, normal))
         put(out[count], 5, normal)
         count += 1

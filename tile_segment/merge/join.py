@@ -15,14 +15,14 @@ KEPT = 96  # samples that stand for a region
 
 
 def join_explained(
-    groups: Groups, shapes: np.ndarray, first: np.ndarray, second: np.ndarray, slack: np.ndarray, noise: float
+    groups: Groups, shapes: np.ndarray, first: np.ndarray, second: np.ndarray, slack: float, noise: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Try the pairs in order. Returns each group's new number, and the shapes by those numbers.
 
     A pair joins if one shape fits each side to within `slack` times the rms that the side has alone.
     """
     shapes = shapes.copy()
-    pairs = first.astype(np.int32), second.astype(np.int32), slack.astype(np.float64)
+    pairs = first.astype(np.int32), second.astype(np.int32), slack
     parent = _join(groups.pool, groups.starts, groups.rows, shapes, *pairs, noise)
     numbers, roots = number_sets(parent, np.ones(len(parent), bool)), parent == np.arange(len(parent))
     joined = np.empty((roots.sum(), shapes.shape[1]))
@@ -38,7 +38,7 @@ def _join(
     shapes: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
-    slack: np.ndarray,
+    slack: float,
     noise: float,
 ) -> np.ndarray:
     parent, size = np.arange(len(shapes), dtype=np.int32), np.empty(len(shapes), np.int64)
@@ -60,7 +60,7 @@ def _join(
         mixed = np.empty(from_a + from_b, np.int32)
         for k in range(len(mixed)):
             mixed[k] = rows_a[pick(k, from_a, len(rows_a))] if k < from_a else rows_b[pick(k - from_a, from_b, len(rows_b))]
-        if _one_surface(pool, rows_a, rows_b, mixed, shapes[a], shapes[b], slack[pair], noise, joint):
+        if _one_surface(pool, rows_a, rows_b, mixed, shapes[a], shapes[b], slack, noise, joint):
             parent[b], size[a] = a, size[a] + size[b]
             copy(mixed, kept[a])
             copy(joint, shapes[a])

@@ -7,7 +7,7 @@ import numpy as np
 from tile_segment.merge.pieces import Summaries
 from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, PLANE, SPHERE, TORUS
 from tile_segment.shapes.fit import Groups
-from tile_segment.shapes.surface import AXIS, CENTRE, KIND, RADIUS, SECOND, project
+from tile_segment.shapes.surface import AXIS, CENTRE, KIND, RADIUS, SECOND, SHAPE_WIDTH, project
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,12 @@ class InstanceTable:
     low: np.ndarray  # (k, 3)
     high: np.ndarray  # (k, 3)
     shapes: np.ndarray  # (k, SHAPE_WIDTH), for `shapes.surface.project`
+
+    @classmethod
+    def empty(cls) -> "InstanceTable":
+        number, vector = np.zeros(0), np.zeros((0, 3))
+        counts, shapes = (np.zeros(0, np.uint8), np.zeros(0, np.int64)), np.zeros((0, SHAPE_WIDTH))
+        return cls(*counts, number, vector, vector, number, number, number, number, number, vector, vector, shapes)
 
 
 def measure(pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups: Groups, wanted: np.ndarray) -> InstanceTable:

@@ -60,7 +60,7 @@ def _join_touching(graph: CellGraph, regions: Regions) -> Regions:
     contacts = sum_decisions(regions.labels, graph.neighbours, np.zeros(graph.neighbours.shape, np.uint8))
     order = np.argsort(-contacts.edges, kind="stable")
     groups = graph.groups(regions.labels, len(regions.shapes))
-    pairs = contacts.first[order], contacts.second[order], np.full(len(order), SLACK)
+    pairs = contacts.first[order], contacts.second[order], SLACK
     numbers, shapes = join_explained(groups, regions.shapes, *pairs, graph.noise)
     return Regions(relabel(regions.labels, numbers), shapes)
 

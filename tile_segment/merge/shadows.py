@@ -1,73 +1,118 @@
 """Join regions of one shape whose gap was hidden from the scanner, and keep apart those whose gap was seen through.
 
-Scanner positions are unknown, so the evidence is what the scan holds on either side of the surface.
+Scanner positions are unknown, so the evidence is the regions' outlines and what the scan holds on either side of the
+gap. A small network, trained by `training/shadows.py`, weighs it.
 """
+
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from tile_segment.merge.gaps import Gaps, Outlines, find_gaps, outline
+from tile_segment.inference.lattice import Array
+from tile_segment.merge.gaps import Gaps, Outlines, find_gaps
 from tile_segment.merge.join import join_explained
-from tile_segment.primitives import PLANE
+from tile_segment.primitives import CYLINDER, PLANE
 from tile_segment.shapes.fit import Groups
-from tile_segment.shapes.surface import KIND, SIGMA
+from tile_segment.shapes.surface import KIND, NORMAL, SIGMA
 
 SLACK = 1.3
-PROBES = np.append(0, 1.7 ** np.arange(1, 15))  # voxels from the surface
-DEBUG = {}
+SURE = 0.4  # the least logit that joins: a wrong join costs more than a missed one
+PROBES = 2.5 ** np.arange(1, 9)  # voxels from the surface
 
 
-def join_across_shadows(groups: Groups, shapes: np.ndarray, cells: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
+def join_across_shadows(
+    groups: Groups, shapes: np.ndarray, outlines: Outlines, noise: float, judge: Mapping[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
     """Each region's new number, and the shapes by those numbers."""
-    outlines = outline(groups, shapes)
-    gaps = find_gaps(groups, shapes, outlines, cells)
-    hidden = np.flatnonzero(_is_hidden(cKDTree(groups.pool[:, :3], balanced_tree=False), gaps, outlines, shapes, noise))
-    order = hidden[np.argsort(gaps.span[hidden], kind="stable")]
-    DEBUG.update(groups=groups)
-    return join_explained(groups, shapes, gaps.first[order], gaps.second[order], np.full(len(order), SLACK), noise)
+    gaps = find_gaps(groups, shapes, outlines)
+    logit = hidden_logit(judge, gap_features(groups, shapes, outlines, gaps))
+    order = np.argsort(-logit, kind="stable")[: (logit > SURE).sum()]
+    return join_explained(groups, shapes, gaps.first[order], gaps.second[order], SLACK, noise)
 
 
-def _is_hidden(scan: cKDTree, gaps: Gaps, outlines: Outlines, shapes: np.ndarray, noise: float) -> np.ndarray:
-    a, b, span = gaps.first, gaps.second, gaps.span
-    length, width, sigma = outlines.length, outlines.width, shapes[a, SIGMA]
-    flat = shapes[a, KIND] == PLANE
+def hidden_logit(judge: Mapping[str, Array], x: Array) -> Array:
+    """For NumPy arrays or tensors."""
+    for layer in range(2):
+        x = (x @ judge[f"weight{layer}"] + judge[f"bias{layer}"]).clip(min=0)
+    return x @ judge["weight2"] + judge["bias2"]
 
-    # The side that was seen is the one with more free space before the next surface.
-    over = _clearance(scan, outlines.middle[a], gaps.normal, 0.2 * width[a], 0.15, sigma)
-    around = _clearance(scan, outlines.middle[a], gaps.normal, 0.5 * width[a], 2.0, 0.3 * width[a] / 4 + sigma)
-    known = np.where(np.isfinite(over) & (over > 0.25 * width[a, None]), over, 0)
-    upward = np.where(np.abs(gaps.normal[:, 2]) > 0.3, gaps.normal[:, 2] > 0, around[:, 0] < around[:, 1])
-    front = np.where(known.any(axis=1), known[:, 0] > known[:, 1], upward)[:, None]
-    free, backing = np.where(front, over, over[:, ::-1]).T
-    through = _clearance(scan, gaps.middle, gaps.normal, 0.3 * span, 0.4, sigma)
-    beside = _clearance(scan, gaps.middle, gaps.normal, 0.5 * span, 1.5, sigma)
-    before, behind = np.where(front, beside, beside[:, ::-1])[:, 0], np.where(front, through, through[:, ::-1])[:, 1]
 
-    thin_wall = (backing < 0.25 * width[a]) & (behind > 0.7 * backing)
-    seen_through = np.isfinite(behind) & ~thin_wall
-    covered = before < np.minimum(0.7 * free, 8 * span)
-    sparse = width[b] < 0.1 * span
-    shadowed = ~seen_through & (covered | sparse) & (span < np.maximum(1.5 * length[a], 0))
+def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: Gaps) -> np.ndarray:
+    """(p, 44) float32, each between -1 and 1, and none tied to the scan's scale."""
+    a, b, span, normal = gaps.first, gaps.second, gaps.span + 1e-3, gaps.normal
+    length, width, sigma = outlines.length + gaps.reach.min(initial=1), outlines.width + 1e-3, shapes[a, SIGMA]
+    scan = cKDTree(groups.pool[:, :3], balanced_tree=False)
+
+    def over(regions: np.ndarray, *cones: tuple[float, float]) -> np.ndarray:
+        some, rows = np.unique(regions, return_inverse=True)
+        origin, way = outlines.middle[some], outlines.normal[some]
+        depth = _clearances(scan, origin, way, shapes[some, SIGMA], width[some], cones)[:, rows]
+        return np.where(_dot(way[rows], normal)[:, None] > 0, depth, depth[..., ::-1])
+
+    depth = np.concatenate(
+        [
+            over(a, (0.2, 0.15), (0.5, 2.0)),
+            over(b, (0.2, 0.15)),
+            _clearances(scan, gaps.middle, normal, sigma, span, ((0.2, 0.1), (0.3, 0.5), (0.5, 1.5))),
+        ]
+    )
+    # Put first the side that was likely seen: the one with the longer view of another surface, or else the upper.
+    view = np.where(np.isfinite(depth[0]) & (depth[0] > 0.25 * width[a, None]), depth[0], 0)
+    upper = np.where(np.abs(normal[:, 2]) > 0.3, normal[:, 2] > 0, depth[1, :, 0] < depth[1, :, 1])
+    front = np.where(view.any(axis=1), view[:, 0] > view[:, 1], upper)
+    depth, normal = np.where(front[:, None], depth, depth[..., ::-1]), np.where(front[:, None], normal, -normal)
 
     offset = outlines.middle[b] - outlines.middle[a]
-    aside = np.linalg.norm(np.cross(offset, outlines.heading[a]), axis=1)
-    strip = (length[a] > 4 * width[a]) & (aside < width[a] + gaps.reach) & (width[b] < 2 * width[a] + gaps.reach)
-    strip &= (span < 1.5 * length[a])
-    curved = ~flat & (span < 1.5 * length[a])
-    near = span < 2 * gaps.reach
-    DEBUG.update(locals())
-    return (near | shadowed | strip | curved) & (noise > 0.004)
+    across = offset / (np.linalg.norm(offset, axis=1, keepdims=True) + 1e-9)
+    apart, nearest = scan.query(gaps.middle)
+    filling = groups.pool[nearest]
+    ratios = [
+        *(span / size for size in (2 * gaps.reach, length[a], length[b], width[a], width[b], 4 * apart + 1e-3)),
+        *(length[g] / (3 * width[g]) for g in (a, b)),
+        *(outlines.cells[g] / 200 for g in (a, b)),
+        (np.linalg.norm(np.cross(offset, outlines.heading[a]), axis=1) + gaps.reach) / width[a],
+        width[b] / width[a],
+        width[b] / gaps.reach,
+        20 * sigma / gaps.reach,
+        shapes[b, SIGMA] / sigma,
+        gaps.miss / sigma,
+        np.abs(_dot(filling[:, :3] - gaps.middle, normal)) / (4 * sigma),
+        *(depth.transpose(0, 2, 1).reshape(12, -1) / span),
+        *(depth[0].T / width[a]),
+    ]
+    cosines = [
+        *(_dot(outlines.heading[g], across) for g in (a, b)),
+        *(_dot(filling[:, NORMAL : NORMAL + 3], way) for way in (normal, across)),
+        _dot(outlines.normal[a], outlines.normal[b]),
+        across[:, 2],
+        normal[:, 2],
+    ]
+    kinds = [shapes[g, KIND] == kind for g in (a, b) for kind in (PLANE, CYLINDER)]
+    squashed = np.tanh(np.log(np.array(ratios) + 1e-6) / 3)
+    return np.vstack([squashed, np.abs(cosines), kinds, normal[:, 2], view.any(axis=1)]).T.astype(np.float32)
 
 
-def _clearance(scan: cKDTree, origin: np.ndarray, normal: np.ndarray, radius: np.ndarray, slope: float, sigma: np.ndarray) -> np.ndarray:
-    """(p, 2): how far along the normal, and against it, the first point lies inside a widening cone. May be infinite."""
-    depth = np.full((len(origin), 2), np.inf)
-    for probe in np.unique([-PROBES, PROBES]):
-        found = scan.query(origin + probe * normal, [1, 2, 3, 4], eps=0.3)[1].clip(max=scan.n - 1)
+def _clearances(
+    scan: cKDTree, origin: np.ndarray, normal: np.ndarray, sigma: np.ndarray, size: np.ndarray, cones: tuple
+) -> np.ndarray:
+    """(cones, p, 2): how far along the normal, and against it, the first point lies. It may be infinite.
+
+    A cone is its radius at the origin, as a share of `size`, and its slope.
+    """
+    depth = np.full((len(cones), len(origin), 2), np.inf)
+    for probe in (0, *PROBES, *-PROBES):
+        found = scan.query(origin + probe * normal, [*range(1, 5 if probe else 17)], eps=0.5)[1].clip(max=scan.n - 1)
         offset = scan.data[found] - origin[:, None]
-        height = (offset * normal[:, None]).sum(axis=2)
-        sideways = np.sqrt(np.abs(np.square(offset).sum(axis=2) - height**2))
-        inside = (sideways < radius[:, None] + slope * np.abs(height)) & (np.abs(height) > 4 * sigma[:, None])
-        for side, way in enumerate((1, -1)):
-            depth[:, side] = np.minimum(depth[:, side], np.where(inside & (way * height > 0), way * height, np.inf).min(axis=1))
+        height = _dot(offset, normal[:, None])
+        sideways = np.sqrt(np.abs(_dot(offset, offset) - height**2))
+        for cone, (radius, slope) in enumerate(cones):
+            inside = sideways < radius * size[:, None] + slope * np.abs(height)
+            for side, signed in enumerate((height, -height)):
+                first = np.where(inside & (signed > 4 * sigma[:, None]), signed, np.inf).min(axis=1)
+                depth[cone, :, side] = np.minimum(depth[cone, :, side], first)
     return depth
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", a, b)

@@ -6,12 +6,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tile_segment.merge.gaps import outline
 from tile_segment.merge.measures import InstanceTable, measure
 from tile_segment.merge.pieces import Pieces, Rim, Summaries
 from tile_segment.merge.shadows import join_across_shadows
 from tile_segment.merge.union_find import components, group_rows, label_count, relabel
+from tile_segment.primitives import PLANE
 from tile_segment.shapes.fit import Groups, choose_shapes, polish_shapes
+from tile_segment.shapes.surface import KIND, SAMPLE_WIDTH, SIGMA
+from tile_segment.storage.weights import load_judge
 
+LINE = 5.5  # sigmas: noise alone gives a line a width of about 3.5
 Table = TypeVar("Table", bound=Any)
 
 
@@ -22,27 +27,39 @@ class Instances:
 
 
 def stitch(jobs: Sequence[Pieces], noise: float, min_points: int) -> Instances:
-    firsts = np.cumsum([0, *map(len, jobs)], dtype=np.int32)
+    if not sum(map(len, jobs)):
+        return Instances(np.zeros(0, np.uint32), InstanceTable.empty())
     pieces: Summaries = _concatenate([job.summaries for job in jobs])
-    samples = _concatenate([job.samples for job in jobs])
-    shift = np.repeat(firsts[:-1], [len(job.samples.piece) for job in jobs])
-    owner = np.where(samples.piece < 0, np.int32(-1), samples.piece + shift)
-    pool = np.hstack([samples.xyz, samples.rest])
+    samples = gather_samples(jobs)
 
-    region = components(firsts[-1], *seam_links([job.rim for job in jobs], firsts))
-    groups = _regroup(pool, owner, region, pieces)
+    region = components(len(pieces.shape), *seam_links([job.rim for job in jobs], _firsts(jobs)))
+    groups = _regroup(samples, region, pieces.cells)
     shapes = np.empty((label_count(region), pieces.shape.shape[1]))
     shapes[region] = pieces.shape
     choose_shapes(groups, np.bincount(region) > 1, noise, False, shapes)
 
-    joined, shapes = join_across_shadows(groups, shapes, np.bincount(region, pieces.cells), noise)
+    outlines = outline(groups, shapes, np.bincount(region, pieces.cells))
+    joined, shapes = join_across_shadows(groups, shapes, outlines, noise, load_judge())
     region = joined[region]
-    groups = _regroup(pool, owner, region, pieces)
+    groups = _regroup(samples, region, pieces.cells)
     polish_shapes(groups, np.bincount(region) > 1, noise, shapes)
 
-    wanted = np.bincount(region, pieces.points) >= min_points
+    # Any plane fits a line, so a line is no instance.
+    outlines = outline(groups, shapes, np.bincount(region, pieces.cells))
+    is_line = (shapes[:, KIND] == PLANE) & (outlines.width < LINE * shapes[:, SIGMA])
+    wanted = (np.bincount(region, pieces.points) >= min_points) & ~is_line
     table = measure(pieces, region, shapes, groups, wanted)
     return Instances((np.cumsum(wanted) * wanted).astype(np.uint32)[region], table)
+
+
+def gather_samples(jobs: Sequence[Pieces]) -> Groups:
+    """The samples of every piece of every job. The pool also holds those that lie on no piece."""
+    pool = np.empty((sum(len(job.samples.piece) for job in jobs), SAMPLE_WIDTH))
+    np.concatenate([job.samples.xyz for job in jobs], out=pool[:, :3])
+    np.concatenate([job.samples.rest for job in jobs], out=pool[:, 3:])
+    firsts = _firsts(jobs)
+    owners = [relabel(job.samples.piece, np.arange(len(job)) + firsts[i]) for i, job in enumerate(jobs)]
+    return Groups(pool, *group_rows(np.concatenate(owners), firsts[-1]))
 
 
 def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,15 +83,19 @@ def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.
     return first, second
 
 
-def _regroup(pool: np.ndarray, owner: np.ndarray, region: np.ndarray, pieces: Summaries) -> Groups:
-    """The samples of each region. Those of a piece that is small within its region are thinned to match."""
-    counts = np.bincount(owner + 1, minlength=len(region) + 1)[1:]
-    weight = pieces.cells / np.maximum(counts, 1)
+def _firsts(jobs: Sequence[Pieces]) -> np.ndarray:
+    return np.cumsum([0, *map(len, jobs)])
+
+
+def _regroup(samples: Groups, region: np.ndarray, cells: np.ndarray) -> Groups:
+    """The samples of each region. Those of a piece that is small within its region are thinned."""
+    weight = (cells + 1) / (samples.sizes + 1)
     heaviest = np.zeros(label_count(region))
     np.maximum.at(heaviest, region, weight)
-    chance = np.append(np.sqrt((weight + 1e-9) / (heaviest[region] + 1e-9)), 0)[owner]
-    kept = np.arange(len(owner)) * 0.6180339887 % 1 < chance
-    return Groups(pool, *group_rows(np.where(kept, relabel(owner, region), np.int32(-1)), label_count(region)))
+    chance = np.repeat(np.sqrt(weight / heaviest[region]), samples.sizes)
+    kept = np.arange(len(chance)) * 0.6180339887 % 1 < chance
+    starts, rows = group_rows(np.where(kept, np.repeat(region, samples.sizes), np.int32(-1)), len(heaviest))
+    return Groups(samples.pool, starts, samples.rows[rows])
 
 
 def _concatenate(tables: Sequence[Table]) -> Table:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load_file, save
 
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.network import weight_shapes
 
 FORMAT = "tile-segment weights 1"
 SHIPPED = Path(__file__).parents[1] / "inference" / "primitivenet.safetensors"
+JUDGE = Path(__file__).parents[1] / "merge" / "shadows.safetensors"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ def load_weights(path: str | None = None) -> Weights:
     ):
         raise TileSegmentError(f"{path} is not a model for this version. Make one with `tile-segment train`.")
     return weights
+
+
+def load_judge() -> dict[str, np.ndarray]:
+    """The shipped network that judges gaps."""
+    return load_file(JUDGE)
 
 
 def save_weights(path: str, tensors: dict[str, np.ndarray], metadata: dict[str, str]) -> None:

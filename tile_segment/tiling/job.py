@@ -17,4 +17,12 @@ class JobPoints:
 
     def owns(self, xyz: np.ndarray) -> np.ndarray:
         """Which of these positions lie in the core."""
-        return ((xyz >= self.core[0]) & (xyz < self.core[1])).all(axis=1)
+        inside = np.ones(len(xyz), bool)
+        for column, low, high in zip(xyz.T, *self.core, strict=True):
+            inside &= (column >= low) & (column < high)
+        return inside
+
+
+def whole_job(xyz: np.ndarray, voxel: float) -> JobPoints:
+    """A small scan, in metres, as one job."""
+    return JobPoints((xyz - xyz.min(axis=0)) / voxel, np.zeros(3, np.int64), np.array([[0] * 3, [MAX_JOB_VOXELS] * 3]))

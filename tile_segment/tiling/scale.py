@@ -27,14 +27,12 @@ def estimate_scale(patches: list[np.ndarray], voxel: float | None = None) -> Sca
         return Scale(1.0, 0.0, voxel or 1.0)
     radius, noise = _measure(trees, NEIGHBOURHOODS[0])
     spacing = radius * (np.pi / (NEIGHBOURHOODS[0] - 1)) ** 0.5
-    wide_radius, wide_noise = radius, noise
-    for count in NEIGHBOURHOODS[1:]:
-        trees = [tree for tree in trees if tree.n >= count]
-        if wide_noise < 0.12 * wide_radius or not trees:
-            break
-        wide_radius, wide_noise = _measure(trees, count)
-    if wide_noise < 0.12 * wide_radius:  # otherwise the scene is foliage at every size
-        noise = wide_noise
+    for count in NEIGHBOURHOODS[1:] if noise > 0.2 * radius else ():
+        if trees := [tree for tree in trees if tree.n >= count]:
+            wide_radius, wide_noise = _measure(trees, count)
+            if wide_noise < 0.15 * wide_radius:  # foliage fails this at every size
+                noise = wide_noise
+                break
     # Exact points gain nothing from averaging, and would lose their sharp edges by it.
     derived = max(min(12 * noise, 0.9 * spacing), 0.25 * spacing, 2.5 * noise)
     return Scale(_rounded(spacing), _rounded(noise), voxel or _rounded(derived))
