@@ -25,7 +25,8 @@ def pick_device(wanted: str = "auto") -> Device:
         import torch
 
         if torch.cuda.is_available():
-            return Device("cuda", f"GPU ({torch.cuda.get_device_name()})")
+            names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+            return Device("cuda", f"GPU ({', '.join(names)})")
         if wanted == "cuda":
             raise TileSegmentError("torch finds no CUDA GPU. Install a CUDA build of torch, or use --device cpu.")
     return Device("cpu", "CPU")

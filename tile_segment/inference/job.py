@@ -1,9 +1,11 @@
 """Inference for one job: score every edge, then contract the confident ones into fragments."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from tile_segment.inference.gpu.halves import run_within_memory
 from tile_segment.inference.network import Engine, predict
 from tile_segment.inference.planes import OFFSET, REACH, ROUGHNESS
 from tile_segment.merge.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
@@ -31,14 +33,19 @@ class Inference:
     edges: Decisions  # between cells; no rows unless they were asked for
 
 
-def infer_job(points: JobPoints, engine: Engine, keep_edges: bool = False) -> Inference:
+def _run_network(engine: Engine, xyz: np.ndarray) -> list[np.ndarray]:
+    """Arrays with a row per cell, the neighbours first."""
     with engine.turn():
-        graph = engine.graph(points.xyz)
+        graph = engine.graph(xyz)
         prediction = predict(engine, graph)
-        arrays = graph.neighbours, graph.cells.keys
-        arrays += prediction.planes, prediction.types, prediction.edges
-        neighbours, keys, planes, types, logits = map(engine.to_host, arrays)
-        del graph, prediction, arrays
+        arrays = [graph.neighbours, graph.cells.keys, prediction.planes, prediction.types, prediction.edges]
+        on_host = list(map(engine.to_host, arrays))
+        del graph, prediction, arrays  # before the next job's turn
+    return on_host
+
+
+def infer_job(points: JobPoints, engine: Engine, keep_edges: bool = False) -> Inference:
+    neighbours, keys, planes, types, logits = run_within_memory(partial(_run_network, engine), points.xyz)
     # The logistic function, in place: these are the largest arrays of the job.
     scores = np.tanh(np.multiply(logits, 0.5, out=logits), out=logits)
     scores = np.add(np.multiply(scores, CERTAIN / 2, out=scores), CERTAIN / 2 + 0.5, out=scores).astype(np.uint8)
