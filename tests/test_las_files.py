@@ -98,7 +98,7 @@ def label(url, target, dimensions=LABELS):
         (las.read_records(source, *span), {name: np.arange(*span).astype(kind) for name, kind in dimensions.items()})
         for span in las.point_ranges(source, 30_000)
     )
-    las.write_labelled(source, target, dimensions, batches)
+    las.write_labelled(source, target, dimensions, lambda _: batches)
     return target
 
 

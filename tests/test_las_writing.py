@@ -115,12 +115,12 @@ def test_unusable_paths_are_refused(save, tmp_path):
 def test_an_interrupted_output_is_no_las_file(save):
     source = las.open_source(save(build(make_records(5))))
 
-    def batches():
+    def batches(_):
         yield make_records(5), dict.fromkeys(LABELS, np.ones(5))
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        las.write_labelled(source, source.url + ".las", LABELS, batches())
+        las.write_labelled(source, source.url + ".las", LABELS, batches)
     assert "not a LAS" in refusal(las.open_source, source.url + ".las")
 
 

@@ -4,7 +4,6 @@ import laspy
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from distributed import Client, LocalCluster
 
 import tile_segment
 from tile_segment import primitives
@@ -75,7 +74,9 @@ def test_the_table_and_the_residuals_are_in_the_files_units(tmp_path, yard, writ
     assert np.abs((moved - [wall[axis] for axis in "xyz"]) @ [wall[f"d{axis}"] for axis in "xyz"]).max() < 1e-4
 
 
-@pytest.mark.parametrize("change", [{"tile_size": 100}, {"workers": 1}, {"workers": 7}, {"memory_limit": "700MB"}])
+@pytest.mark.parametrize(
+    "change", [{"tile_size": 4}, {"tile_size": 100}, {"workers": 1}, {"workers": 7}, {"memory_limit": "700MB"}]
+)
 def test_settings_for_speed_have_no_say(tmp_path, base, expected, change):
     result = tile_segment.segment(base[0], tmp_path / "out.laz", **SMALL | change)
     assert np.array_equal(instances(*result.outputs), expected)
@@ -91,19 +92,6 @@ def test_order_files_ranges_and_place_have_no_say(tmp_path, monkeypatch, yard, w
     result = tile_segment.segment(tmp_path / "in", tmp_path / "out", **SMALL)
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"a.las", "b.laz", "c.las", "instances.parquet"}
     assert np.array_equal(instances(*result.outputs), expected[order])
-
-
-def test_a_cluster_gives_the_same_labels(tmp_path, base, expected, command):
-    (tmp_path / "small.toml").write_text("tile_size = 3\njob_points = 8000")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options) as cluster:
-        with Client(cluster) as client:
-            tile_segment.segment(base[0], tmp_path / "api.las", client=client, **SMALL)
-            with pytest.raises(tile_segment.TileSegmentError, match="does not see"):
-                tile_segment.segment(base[0], tmp_path / "no.las", client=client, work="memory://unshared")
-        outcome = command(base[0], "-o", "cli.las", "--config", "small.toml", "--scheduler", cluster.scheduler_address)
-    assert outcome.status == 0 and "Dask workers: 2 on" in outcome.err
-    assert np.array_equal(instances(tmp_path / "api.las", tmp_path / "cli.las"), np.tile(expected, 2))
 
 
 def test_points_in_memory_get_the_labels_of_the_file(yard, expected):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -65,7 +66,7 @@ def run(scan, tmp_path, **settings):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM"])
 def test_the_same_command_continues_after_a_signal(tmp_path, scan, undisturbed, command, name):
     (tmp_path / "small.toml").write_text("tile_size = 3\njob_points = 8000")
     arguments = [str(scan), "-o", "out.las", "--config", "small.toml", "--workers", "1"]
@@ -78,8 +79,8 @@ def test_the_same_command_continues_after_a_signal(tmp_path, scan, undisturbed, 
         finally:
             process.send_signal(getattr(signal, name))
         errors = process.communicate()[1]
-    if name == "SIGINT":
-        assert process.returncode == 130 and "Traceback" not in errors
+    if name != "SIGKILL":
+        assert process.returncode == 128 + getattr(signal, name) and "Traceback" not in errors
         assert errors.splitlines()[-1].startswith("Interrupted.")
     assert set(os.listdir()) == {"small.toml", "out.work"}
     assert "interrupted" in command("status", "out.work").out
@@ -119,7 +120,15 @@ def test_each_stage_is_kept_until_its_inputs_change(tmp_path, yard, write_scan):
     assert kept(voxel_size=0.2) == ["tile"]
     write_scan(scan, yard.xyz[1::2])
     assert kept(voxel_size=0.2) == []
-    assert len(list((tmp_path / "work").glob("*/"))) == 5
+    assert len(list((tmp_path / "work").glob("*/"))) == 6
+
+
+def test_another_version_keeps_nothing(tmp_path, monkeypatch, scan):
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    assert project.get("version", tile_segment.__version__) == tile_segment.__version__
+    run(scan, tmp_path)
+    monkeypatch.setattr(tile_segment, "__version__", "99")
+    assert not any(run(scan, tmp_path).kept.values())
 
 
 def test_damaged_files_are_noticed_and_made_again(tmp_path, scan, undisturbed):

@@ -5,4 +5,5 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.pipeline.progress import Reporter
 from tile_segment.pipeline.results import Labels, Result
 
+__version__ = "0.1.0"
 __all__ = ["Labels", "Reporter", "Result", "TileSegmentError", "segment", "segment_points"]

@@ -76,8 +76,9 @@ def demo(
 def _segment(inputs: list[str], output: str | None, scheduler: str | None, **options: Any) -> Result:
     started = time.monotonic()
     from tile_segment.cli.display import showing_progress
-    from tile_segment.pipeline.cluster import connect
 
+    if scheduler:
+        from tile_segment.pipeline.cluster import connect
     with connect(scheduler) if scheduler else nullcontext() as client, showing_progress() as display:
         result = api.segment(inputs, output, client=client, reporter=display, **options)
     print(_summary(result, time.monotonic() - started))

@@ -26,15 +26,14 @@ def status(
     if len(found) > 1 and url not in found:
         raise TileSegmentError(f"There are several runs here. Name one of: {', '.join(map(short_path, found))}.")
     url, manifest = next(iter(found.items()))
-    states = {True: "running", False: "interrupted", None: "unfinished"}
-    state = "finished" if manifest["finished"] else states[is_in_use(url)]
+    state = "finished" if manifest["finished"] else "running" if is_in_use(url) else "interrupted"
     stages = {name: manifest["stages"].get(name, {"fraction": 0.0}) for name in STAGES}
     stages = {
         name: {"fraction": stage["fraction"], "seconds_left": stage.get("seconds_left") if state == "running" else None}
         for name, stage in stages.items()
     }
     if as_json:
-        facts = {name: manifest[name] for name in ("format", "updated", "points", "outputs", "settings")}
+        facts = {name: manifest.get(name) for name in ("format", "version", "updated", "points", "outputs", "settings")}
         print(json.dumps({"work": url, "state": state, "inputs": list(manifest["inputs"]), **facts, "stages": stages}))
         return
     print(f"{short_path(url)}: {state}, {manifest['points']:,} points")

@@ -93,7 +93,7 @@ def find_pieces(jobs: Jobs, model_digest: str, settings: Settings, runner: Runne
     job_bytes = JOB_BYTES_PER_POINT * int((jobs.plan.points + jobs.plan.halo_points).max(initial=0))
     tasks = JobTasks(jobs, settings, model_digest, inferred, merged, runner.threads_per_task(len(numbers)))
     runner.run(
-        Stage("infer", tasks.infer, [[tasks.inference(job)] for job in numbers], sizes),
+        Stage("infer", tasks.infer, [[tasks.inference(job)] for job in numbers], sizes, for_gpu=True),
         Stage("merge", tasks.merge, [[tasks.pieces(job), tasks.labels(job)] for job in numbers], sizes),
         task_bytes=job_bytes,
     )

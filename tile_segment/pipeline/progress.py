@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 
@@ -54,9 +55,10 @@ class Tracker:
         self._lock = threading.Lock()
         self._reached: dict[tuple[str, int], int] = {}
 
-    def begin(self, name: str, total: int, kept: int) -> None:
-        self._reached = {key: points for key, points in self._reached.items() if key[0] != name}
-        self.stages[name] = StageProgress(name, total, kept, kept)
+    def begin(self, name: str, total: int, kept: Sequence[int]) -> None:
+        """`kept` has the points of each task that an earlier run did."""
+        self._reached |= {(name, task): points for task, points in enumerate(kept)}
+        self.stages[name] = StageProgress(name, total, sum(kept), sum(kept))
         self.reporter.update(self.stages[name])
 
     def reach(self, name: str, task: int, points: int) -> None:
@@ -64,7 +66,7 @@ class Tracker:
         if self.stopped:
             raise CancelledError
         with self._lock:
-            self.stages[name].done += points - self._reached.get((name, task), 0)
+            self.stages[name].done += points - self._reached[name, task]
             self._reached[name, task] = points
             self.reporter.update(self.stages[name])
 

@@ -13,6 +13,7 @@ from tile_segment.errors import TileSegmentError
 BASE_BYTES = 400_000_000  # the interpreter, the libraries and the compiled kernels
 JOB_BYTES_PER_POINT = 700
 RANGE_BYTES_PER_POINT = 100
+WORK_BYTES_PER_POINT = 6  # on disk, at the least
 LEAST_MEMORY = 700_000_000
 _WITH_HALO = 1.5
 

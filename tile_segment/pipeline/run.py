@@ -1,6 +1,7 @@
 """A whole run, from a scene to its labels."""
 
 import uuid
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -11,11 +12,10 @@ from tile_segment import primitives
 from tile_segment.configs.settings import Settings
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.devices import pick_device
-from tile_segment.pipeline.cluster import describe_workers
 from tile_segment.pipeline.jobs import find_pieces, stitch_pieces
 from tile_segment.pipeline.labels import NORMALS, Labeller, dimensions
 from tile_segment.pipeline.progress import Reporter, Tracker
-from tile_segment.pipeline.resources import choose_resources
+from tile_segment.pipeline.resources import WORK_BYTES_PER_POINT, choose_resources
 from tile_segment.pipeline.results import Labels, Result
 from tile_segment.pipeline.runner import Runner
 from tile_segment.pipeline.survey import plan_jobs
@@ -24,8 +24,9 @@ from tile_segment.pipeline.write import read_ahead, table_of, write_staged
 from tile_segment.storage import files, las
 from tile_segment.storage.outputs import Outputs, choose_outputs
 from tile_segment.storage.scene import Scene, array_scene, file_scene, open_sources
+from tile_segment.storage.space import check_room, naming_a_full_disk
 from tile_segment.storage.weights import load_weights
-from tile_segment.storage.work import MANIFEST, open_work, read_manifest
+from tile_segment.storage.work import MANIFEST, WorkDir, open_work, read_manifest
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -65,20 +66,25 @@ def run_files(
     device = "" if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
     files.make_folder(outputs.folder)
 
-    with open_work(work_url) as work:
+    with naming_a_full_disk(work_url, outputs.folder), open_work(work_url) as work:
         identities = {source.url: source.identity for source in sources}
         chosen = settings.model_dump()
         work.record(inputs=identities, outputs=outputs.all, points=scene.points, model=digest, settings=chosen)
-        runner = Runner(work, resources, Tracker(reporter), client)
+        runner = Runner(work, resources, Tracker(reporter), None)
         try:
-            shared = [f"{work_url}/{MANIFEST}", *urls, *filter(files.is_local, [outputs.folder])]
-            reporter.note(describe_workers(client, settings.device, shared) if client else device)
+            if client:
+                from tile_segment.pipeline.cluster import Cluster
+
+                shared = [f"{work_url}/{MANIFEST}", *urls, *filter(files.is_local, [outputs.folder])]
+                runner.cluster = Cluster(client, settings.device, [*shared, *filter(None, [settings.model])])
+            _check_room(sources, outputs, work, settings)
+            reporter.note(runner.cluster.describe() if runner.cluster else device)
             name = sources[0].name if len(sources) == 1 else f"{len(sources):,} files"
             reporter.note(f"Input: {name}, {scene.points:,} points; units: {sources[0].units_note}")
             attempt = partial(_label_and_write, scene, sources, digest, outputs, settings, runner)
             labeller, staged = _mending(attempt, reporter)
         except TileSegmentError:
-            if not keep and "survey" not in work.manifest["folders"]:  # the input is at fault, so nothing is of use
+            if work.is_new and not any(stage.done for stage in runner.tracker.stages.values()):
                 work.discard()
             raise
         outputs.check(urls, overwrite, own)
@@ -109,6 +115,16 @@ def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Label
     normals = np.column_stack([values[name] for name in NORMALS])
     denoised = xyz - np.nan_to_num(values["residual"][:, None] * normals)
     return Labels(values["instance"], values["primitive"], table_of(labeller), normals, denoised)
+
+
+def _check_room(sources: list[las.Source], outputs: Outputs, work: WorkDir, settings: Settings) -> None:
+    """The figures are low, so that no run that would fit is refused. What an earlier run stored counts as done."""
+    added = dimensions(settings.geometry)
+    written = sum(las.least_size(*pair, added) for pair in zip(sources, outputs.scans, strict=True))
+    stored = WORK_BYTES_PER_POINT * sum(source.points for source in sources)
+    needs = Counter({outputs.folder: max(written - sum(map(files.size_of, outputs.hidden())), 0)})
+    needs[work.url] += max(stored - work.size(), 0)
+    check_room(needs)
 
 
 def _label_and_write(

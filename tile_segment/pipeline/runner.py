@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
 
-from tile_segment.errors import TileSegmentError
 from tile_segment.pipeline.progress import Tracker
 from tile_segment.pipeline.resources import Resources
 from tile_segment.storage import files
 from tile_segment.storage.work import WorkDir
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from tile_segment.pipeline.cluster import Cluster
 
 Key = tuple[str, int]
 
@@ -31,6 +30,8 @@ class Stage:
     task: Callable[[int], None]
     results: Sequence[Sequence[str]]
     points: Sequence[int]  # of each task, for the progress
+    begun: Callable[[int], int] = lambda task: 0  # the points that an unfinished task need not do again
+    for_gpu: bool = False
 
     def missing(self) -> list[int]:
         folders = {os.path.dirname(url) for urls in self.results for url in urls}
@@ -39,13 +40,13 @@ class Stage:
 
 
 class Runner:
-    def __init__(self, work: WorkDir, resources: Resources, tracker: Tracker, client: "Client | None") -> None:
-        self.work, self.resources, self.tracker, self.client = work, resources, tracker, client
+    def __init__(self, work: WorkDir, resources: Resources, tracker: Tracker, cluster: "Cluster | None") -> None:
+        self.work, self.resources, self.tracker, self.cluster = work, resources, tracker, cluster
         self._saved = 0.0
 
     def threads_per_task(self, tasks: int) -> int:
         """Cores that would idle go to the tasks. A cluster's workers decide for themselves what runs at once."""
-        return 1 if self.client else max(1, self.resources.cores // max(tasks, 1))
+        return 1 if self.cluster else max(1, self.resources.cores // max(tasks, 1))
 
     def reach(self, stage: str, task: int, points: int) -> None:
         self.tracker.reach(stage, task, points)
@@ -55,18 +56,22 @@ class Runner:
     def run(self, *stages: Stage, task_bytes: int) -> None:
         """Task i of each stage follows task i of the one before, so that the stages overlap."""
         token, started = uuid.uuid4().hex[:8], time.monotonic()
+        admit = self.cluster.admit if self.cluster else None
         graph: dict[Any, Any] = {}
         owners: dict[Key, Stage] = {}
         latest: dict[int, Key] = {}
         for stage in stages:
             missing = stage.missing()
-            self.tracker.begin(stage.name, sum(stage.points), sum(stage.points) - sum(stage.points[i] for i in missing))
+            kept = list(stage.points)
+            for number in missing:
+                kept[number] = stage.begun(number)
+            self.tracker.begin(stage.name, sum(stage.points), kept)
             shared = f"{stage.name}-context-{token}"  # sent to each worker once, and not with every task
             graph[shared] = DataNode(shared, stage.task)
             for number in missing:
                 key = (f"{stage.name}-{token}", number)
                 before = TaskRef(latest[number]) if number in latest else None
-                graph[key] = Task(key, _timed, TaskRef(shared), number, before)
+                graph[key] = Task(key, _timed, admit, TaskRef(shared), number, before)
                 owners[key], latest[number] = stage, key
         busy = dict.fromkeys((stage.name for stage in stages), 1e-9)
 
@@ -76,8 +81,8 @@ class Runner:
                 self.reach(stage.name, key[1], stage.points[key[1]])
 
         self._save()
-        if owners and self.client:
-            _on_cluster(graph, list(owners), finished, self.client)
+        if owners and self.cluster:
+            self.cluster.run(graph, list(owners), [key for key, stage in owners.items() if stage.for_gpu], finished)
         elif owners:
             self._on_threads(graph, list(owners), finished, self.resources.tasks_at_once(task_bytes))
         for name, seconds in busy.items():  # overlapping stages share the time by how busy each was
@@ -105,23 +110,9 @@ class Runner:
         self.work.record(stages=self.tracker.as_json())
 
 
-def _timed(task: Callable[[int], None], number: int, before: object) -> float:
+def _timed(admit: Callable[[], None] | None, task: Callable[[int], None], number: int, before: object) -> float:
+    if admit:
+        admit()
     started = time.monotonic()
     task(number)
     return time.monotonic() - started
-
-
-def _on_cluster(graph: dict, keys: list[Key], finished: Callable[[Key, float], None], client: "Client") -> None:
-    from distributed import KilledWorker, as_completed
-
-    futures = client.get(graph, keys, sync=False)
-    try:
-        for future, seconds in as_completed(futures, with_results=True):
-            finished(future.key, seconds)
-    except KilledWorker:
-        raise TileSegmentError(
-            "Several workers died on the same task, most likely out of memory. "
-            "Give each more memory or fewer threads, or lower job_points."
-        ) from None
-    finally:
-        client.cancel(futures)

@@ -1,8 +1,10 @@
 """The write stage: stream each input to its output with the labels added, then write the instance table."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -15,8 +17,7 @@ from tile_segment.pipeline.runner import Runner, Stage
 from tile_segment.pipeline.tile import range_bytes
 from tile_segment.storage import files, las
 from tile_segment.storage.instances import instance_table, write_instance_table
-from tile_segment.storage.outputs import Outputs
-from tile_segment.storage.work import key_of
+from tile_segment.storage.outputs import Outputs, unfinished
 
 T = TypeVar("T")
 MOST_READERS = 6  # more only wait for the one writer, and hold memory meanwhile
@@ -24,12 +25,15 @@ MOST_READERS = 6  # more only wait for the one writer, and hold memory meanwhile
 
 def write_staged(labeller: Labeller, sources: list[las.Source], outputs: Outputs, runner: Runner) -> list[str]:
     """Returns the hidden names of the complete outputs."""
-    staged = outputs.stage(key_of(labeller.stitched_url))
+    folder = runner.work.folder("write", labeller.stitched_url, outputs.all)
+    staged = outputs.stage(folder.rpartition("-")[2])
     memory = range_bytes(labeller.scene) * (3 if labeller.tasks.settings.geometry else 1)
     readers = min(runner.threads_per_task(len(sources)), runner.resources.tasks_at_once(2 * memory), MOST_READERS)
-    writer = _Writer(labeller, sources, staged, readers, None if runner.client else partial(runner.reach, "write"))
+    reach = None if runner.cluster else partial(runner.reach, "write")
+    writer = _Writer(labeller, sources, staged, folder, readers, reach)
     sizes = [*(source.points for source in sources), 0]
-    runner.run(Stage("write", writer.write, [[url] for url in staged], sizes), task_bytes=(readers + 1) * memory)
+    stage = Stage("write", writer.write, [[url] for url in staged], sizes, writer.begun)
+    runner.run(stage, task_bytes=(readers + 1) * memory)
     return staged
 
 
@@ -55,6 +59,7 @@ class _Writer:
     labeller: Labeller
     sources: list[las.Source]
     targets: list[str]  # one for each source, and then the table
+    folder: str  # in the work directory
     readers: int
     reach: Callable[[int, int], None] | None
 
@@ -62,18 +67,35 @@ class _Writer:
         if task == len(self.sources):
             write_instance_table(self.targets[task], table_of(self.labeller))
             return
-        added = dimensions(self.labeller.tasks.settings.geometry)
-        with files.replacing(self.targets[task], durable=True) as temporary:
-            las.write_labelled(self.sources[task], temporary, added, self._batches(task))
+        added, journal = dimensions(self.labeller.tasks.settings.geometry), self._journal(task)
+        target = journal.output if journal else self.targets[task]
+        las.write_labelled(self.sources[task], target, added, partial(self._batches, task), journal)
+        if journal:
+            with suppress(FileNotFoundError):  # the same task on a worker that was given up for dead came first
+                files.rename(target, self.targets[task])
 
-    def _batches(self, source: int) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        ranges = self.labeller.scene.ranges
-        numbers = [number for number, part in enumerate(ranges) if part.source == source]
+    def begun(self, task: int) -> int:
+        journal = self._journal(task) if task < len(self.sources) else None
+        done = self._ranges_of(task)[: journal.read().batches] if journal else []
+        return sum(len(self.labeller.scene.ranges[number]) for number in done)
+
+    def _journal(self, task: int) -> las.Journal | None:
+        """Only a file on a disk can be continued, so a remote output grows in the work directory if that is on one."""
+        for url in (self.targets[task], f"{self.folder}/{os.path.basename(self.targets[task])}"):
+            if files.is_local(url):
+                return las.Journal(f"{self.folder}/file-{task:05}.journal", unfinished(url))
+        return None
+
+    def _ranges_of(self, source: int) -> list[int]:
+        return [number for number, part in enumerate(self.labeller.scene.ranges) if part.source == source]
+
+    def _batches(self, source: int, skip: int) -> Iterator[las.Batch]:
+        ranges, numbers = self.labeller.scene.ranges, self._ranges_of(source)[skip:]
         for number, batch in zip(numbers, read_ahead(self._batch, numbers, self.readers), strict=True):
             yield batch
             if self.reach:
                 self.reach(source, ranges[number].stop)
 
-    def _batch(self, number: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def _batch(self, number: int) -> las.Batch:
         part = self.labeller.scene.ranges[number]
         return las.read_records(self.sources[part.source], part.start, part.stop), self.labeller.label(number)

@@ -8,11 +8,12 @@ from typing import IO
 
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
-from fsspec.implementations.local import LocalFileSystem
+from fsspec.implementations.local import LocalFileSystem, make_path_posix
 
 from tile_segment.errors import TileSegmentError
 
 PARTIAL = ".partial"  # in the name of every file that is still being written
+_VERSION_FIELDS = ("mtime", "ETag", "etag", "LastModified", "last_modified", "updated")
 
 
 class DamagedFileError(TileSegmentError):
@@ -27,11 +28,13 @@ class DamagedFileError(TileSegmentError):
 
 
 def locate(url: str) -> tuple[AbstractFileSystem, str]:
-    """The file system of `url`, and the path within it."""
+    """The file system of `url`, and the path within it. In a local name, `*`, `[` and `::` are taken literally."""
+    if "://" not in url:
+        return LocalFileSystem(), make_path_posix(os.path.abspath(os.path.expanduser(url)))
     try:
-        return url_to_fs(url)
+        return url_to_fs(url, use_listings_cache=False)  # a cached listing would hide what other workers write
     except (ImportError, ValueError) as error:
-        raise TileSegmentError(f"Cannot open {url}: {error}") from None
+        raise TileSegmentError(f"{url} cannot be reached: {error}. Check the address or install its driver.") from None
 
 
 def is_local(url: str) -> bool:
@@ -57,7 +60,6 @@ def is_folder(url: str) -> bool:
 def names_in(folder: str) -> set[str]:
     """The names in a folder; none if it is missing."""
     fs, path = locate(folder)
-    fs.invalidate_cache(path)
     return {name.rstrip("/").rpartition("/")[2] for name in fs.ls(path, detail=False)} if fs.isdir(path) else set()
 
 
@@ -66,7 +68,9 @@ def make_folder(url: str) -> None:
     try:
         fs.makedirs(path, exist_ok=True)
     except OSError as error:
-        raise TileSegmentError(f"Cannot make the folder {url}: {error.strerror}. Choose another place.") from None
+        raise TileSegmentError(
+            f"Cannot make the folder {url}: {error.strerror or error}. Choose another place."
+        ) from None
 
 
 def remove(url: str) -> None:
@@ -79,13 +83,32 @@ def remove(url: str) -> None:
 
 
 def rename(url: str, target: str) -> None:
+    """Within one file system, or from a local file to any."""
+    (fs, path), (target_fs, target_path) = locate(url), locate(target)
+    if is_local(url) and not is_local(target):
+        target_fs.put_file(path, target_path)
+        fs.rm_file(path)
+    else:
+        (os.replace if is_local(url) else fs.mv)(path, target_path)
+
+
+def size_of(url: str) -> int:
+    """Bytes in a file or a whole folder; 0 if it is missing."""
     fs, path = locate(url)
-    (os.replace if isinstance(fs, LocalFileSystem) else fs.mv)(path, locate(target)[1])
+    return fs.du(path) if fs.exists(path) else 0
+
+
+def version_of(url: str) -> str:
+    """Text that changes when the file does."""
+    fs, path = locate(url)
+    info = fs.info(path)
+    return f"{info['size']}-{next((info[field] for field in _VERSION_FIELDS if field in info), '')}"
 
 
 def open_file(url: str, mode: str = "rb") -> IO[bytes]:
+    """Reading fetches only the bytes that are asked for."""
     fs, path = locate(url)
-    return open(path, mode) if isinstance(fs, LocalFileSystem) else fs.open(path, mode)
+    return open(path, mode) if isinstance(fs, LocalFileSystem) else fs.open(path, mode, cache_type="none")
 
 
 def read_bytes(url: str) -> bytes:

@@ -35,16 +35,28 @@ class Outputs:
 
     def stage(self, key: str) -> list[str]:
         """The hidden names of `all` for the run with this key. What other runs left under such names is removed."""
-        names = [os.path.basename(url) for url in self.all]
-        staged = [f".{name}.{key}.staged{os.path.splitext(name)[1]}" for name in names]
-        for leftover in files.names_in(self.folder) - set(staged):
-            if (match := _STAGED.fullmatch(leftover)) and match[1] in names:
-                files.remove(f"{self.folder}/{leftover}")
-        return [f"{self.folder}/{name}" for name in staged]
+        staged = [f"{self.folder}/.{name}.{key}.staged{os.path.splitext(name)[1]}" for name in self._names]
+        for leftover in set(self.hidden()) - {*staged, *map(unfinished, staged)}:
+            files.remove(leftover)
+        return staged
+
+    def hidden(self) -> list[str]:
+        """What runs have written towards these outputs."""
+        names, matches = set(self._names), map(_STAGED.fullmatch, files.names_in(self.folder))
+        return [f"{self.folder}/{match[0]}" for match in matches if match and match[1] in names]
+
+    @property
+    def _names(self) -> list[str]:
+        return [os.path.basename(url) for url in self.all]
 
     def publish(self, staged: Sequence[str]) -> None:
         for url, target in zip(staged, self.all, strict=True):
             files.rename(url, target)
+
+
+def unfinished(staged: str) -> str:
+    """The name under which a staged file grows."""
+    return ".unfinished".join(os.path.splitext(staged))
 
 
 def choose_outputs(inputs: Sequence[str], output: str | None, several: bool) -> Outputs:

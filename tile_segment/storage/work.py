@@ -2,16 +2,17 @@
 
 import hashlib
 import json
+import os
 import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+import tile_segment
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage import files
+from tile_segment.storage.locks import DiskLock, Lease, lock_at
 
 FORMAT_VERSION = 1  # raise it whenever a stage stores something else, or would compute something else
 MANIFEST = "tile-segment.json"
@@ -20,7 +21,7 @@ _OWN_FOLDER = re.compile(r"[a-z]+-[0-9a-f]{12}")
 
 
 def key_of(*inputs: object) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps([tile_segment.__version__, *inputs], sort_keys=True).encode()).hexdigest()[:12]
 
 
 def read_manifest(url: str) -> dict[str, Any] | None:
@@ -38,35 +39,30 @@ def read_manifest(url: str) -> dict[str, Any] | None:
     return manifest
 
 
-def is_in_use(url: str) -> bool | None:
-    """Whether a live run holds the directory. None in object storage, which has no locks."""
-    if not files.is_local(url):
-        return None
-    if not files.exists(f"{url}/{LOCK}"):
-        return False
-    try:
-        with FileLock(f"{url}/{LOCK}", timeout=0):
-            return False
-    except Timeout:
-        return True
+def is_in_use(url: str) -> bool:
+    """Whether a live run holds the directory."""
+    return lock_at(f"{url}/{LOCK}").is_held()
 
 
 class WorkDir:
     """Only the process that started the run writes the manifest. Tasks get the folders' names."""
 
-    def __init__(self, url: str) -> None:
-        self.url = url
+    def __init__(self, url: str, lock: DiskLock | Lease) -> None:
+        self.url, self.lock = url, lock
         earlier = read_manifest(url) or {}
         self.manifest: dict[str, Any] = {
             "format": FORMAT_VERSION,
+            "version": tile_segment.__version__,
             "folders": earlier.get("folders", {}),
             "publishing": earlier.get("publishing", []),
             "finished": False,
             "stages": {},
         }
-        self.discarded = False
+        self.is_new, self.discarded = not earlier, False
 
     def record(self, **entries: Any) -> None:
+        if self.lock.lost:
+            raise TileSegmentError(f"Another run has taken over {self.url}, as this one stalled. Let it finish.")
         self.manifest |= entries | {"updated": time.time()}
         files.write_bytes(f"{self.url}/{MANIFEST}", json.dumps(self.manifest, indent=1).encode())
 
@@ -82,6 +78,10 @@ class WorkDir:
             if files.PARTIAL in leftover:
                 files.remove(f"{url}/{leftover}")
         return url
+
+    def size(self) -> int:
+        """Bytes that runs have stored here."""
+        return sum(files.size_of(f"{self.url}/{name}") for name in self.manifest["folders"].values())
 
     def discard(self) -> None:
         """Remove what runs have made here, and nothing else."""
@@ -99,23 +99,20 @@ class WorkDir:
 
 @contextmanager
 def open_work(url: str) -> Iterator[WorkDir]:
-    """Hold the directory for one run. The system drops the lock when its process dies, however it dies."""
+    """Hold the directory for one run."""
     files.make_folder(url)
-    lock = FileLock(f"{url}/{LOCK}") if files.is_local(url) else None
-    try:
-        if lock:
-            lock.acquire(timeout=0.5)  # `status` takes the lock for an instant
-    except Timeout:
-        raise TileSegmentError(f"Another run is using {url}. Wait for it, or choose another with --work.") from None
+    lock = lock_at(f"{url}/{LOCK}")
+    if not lock.acquire():
+        raise TileSegmentError(f"Another run is using {url}. Wait for it, or choose another with --work.")
     work = None
     try:
-        yield (work := WorkDir(url))
+        yield (work := WorkDir(url, lock))
     finally:
-        if lock:
-            lock.release()
+        lock.release()
         if work and work.discarded:
             with suppress(OSError):
                 files.remove(f"{url}/{LOCK}")
-                if not files.names_in(url):
-                    fs, path = files.locate(url)
-                    fs.rmdir(path)
+                if files.is_local(url):  # in object storage it would remove an empty bucket
+                    os.rmdir(url)
+                elif url.startswith("memory://") and not files.names_in(url):
+                    files.remove(url)

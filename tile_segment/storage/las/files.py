@@ -5,14 +5,14 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
-
-import fsspec
-from fsspec.implementations.local import LocalFileSystem
+from typing import BinaryIO
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.storage.files import is_local, locate
+from tile_segment.storage.space import NO_ROOM
 
 COPY_AGAIN = "Copy or export it again."
+_READ_AHEAD = 1 << 20  # bytes, from a remote file
 
 
 class FileFault(Exception):
@@ -23,22 +23,8 @@ def damaged(cause: str) -> FileFault:
     return FileFault(f"is damaged: {cause}. {COPY_AGAIN}")
 
 
-def absolute(url: str) -> str:
-    return url if "://" in url else os.path.abspath(os.path.expanduser(url))
-
-
 def name_of(url: str) -> str:
     return os.path.basename((url.partition("?")[0] if url.startswith(("http://", "https://")) else url).rstrip("/"))
-
-
-def locate(url: str) -> tuple[Any, str]:
-    """The fsspec file system and path. Unlike `fsspec.open`, this takes `*`, `[` and `::` in local names literally."""
-    if "://" not in url:
-        return LocalFileSystem(), absolute(url)
-    try:
-        return fsspec.url_to_fs(url)
-    except (ImportError, ValueError) as error:
-        raise TileSegmentError(f"{url} cannot be reached: {error}. Check the address or install its driver.") from None
 
 
 @contextmanager
@@ -53,7 +39,7 @@ def naming(url: str) -> Iterator[None]:
 def reading(url: str) -> Iterator[BinaryIO]:
     system, path = locate(url)
     try:
-        with naming(url), system.open(path, "rb") as file:
+        with naming(url), system.open(path, "rb", block_size=_READ_AHEAD) as file:
             yield file
     except FileNotFoundError:
         raise TileSegmentError(f"{url} does not exist. Check the path.") from None
@@ -63,12 +49,12 @@ def reading(url: str) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def writing(url: str) -> Iterator[BinaryIO]:
-    """A seekable file. Object stores cannot seek, so a remote file is built locally and then uploaded."""
+def writing(url: str, keep: bool = False) -> Iterator[BinaryIO]:
+    """A seekable file, emptied unless `keep`. Object stores cannot seek, so a remote one is built locally first."""
     system, path = locate(url)
     try:
-        if isinstance(system, LocalFileSystem):
-            with system.open(path, "wb") as file:
+        if is_local(url):
+            with open(path, "r+b" if keep and os.path.exists(path) else "wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -79,8 +65,10 @@ def writing(url: str) -> Iterator[BinaryIO]:
                 with system.open(path, "wb") as remote:
                     shutil.copyfileobj(file, remote, 1 << 24)
     except OSError as error:
+        if error.errno in NO_ROOM:
+            raise
         cause = error.strerror or error
-        raise TileSegmentError(f"{url} cannot be written: {cause}. Check the folder and its free space.") from None
+        raise TileSegmentError(f"{url} cannot be written: {cause}. Check the folder and its permissions.") from None
 
 
 def read_at(file: BinaryIO, start: int, size: int) -> bytes:

@@ -36,7 +36,9 @@ def write_points(url: str, xyz: np.ndarray, extra: Mapping[str, np.ndarray]) -> 
     records[:, 14] = _ONLY_RETURN
     output = Output(fields, vlrs, wants_laz(url))
     with writing(url) as file:
-        output.write_points(file, extend(records, extra, [(0, size)], added, record_size))
+        output.begin(file)
+        output.append(file, extend(records, extra, [(0, size)], added, record_size))
+        output.end_points(file)
         output.write_header(file)
 
 

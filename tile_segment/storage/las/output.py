@@ -3,7 +3,7 @@
 The version is always 1.4, because PDAL ignores extra dimensions in older ones.
 """
 
-import os
+import io
 import struct
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,10 +17,10 @@ import numpy as np
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage.las.files import name_of
 from tile_segment.storage.las.header import COMPRESSED_BIT, FIELDS, FIRST_EXTENDED_FORMAT, LASZIP, pack_vlr
-from tile_segment.storage.las.laz import CHUNK_POINTS, Codec, Table
+from tile_segment.storage.las.journal import Written
+from tile_segment.storage.las.laz import CHUNK_POINTS, Codec
 
 _MAX_LEGACY_POINTS = 0xFFFFFFFF
-_MAX_HELD_BYTES = 128 << 20
 
 
 def wants_laz(url: str) -> bool:
@@ -39,38 +39,68 @@ class Output:
     compressed: bool
     after_header: bytes = b""
     after_vlrs: bytes = b""
-    _extremes: np.ndarray = field(default_factory=lambda: np.array([[-(2**31), 2**31]] * 3))
-    _returns: np.ndarray = field(default_factory=lambda: np.zeros(16, np.int64))
+    written: Written = field(default_factory=Written)
+    _codec: Codec | None = None
 
-    def write_points(self, file: BinaryIO, batches: Iterable[np.ndarray]) -> None:
-        """Leaves the header blank, so that an interrupted file is no LAS file."""
+    def begin(self, file: BinaryIO) -> None:
+        """Goes to the end of what is `written`. The header stays blank, so that an interrupted file is no LAS file."""
         fields = self.fields
         point_format = int(fields["format"]) & 0x3F
-        codec = Codec.for_writing(point_format, int(fields["record_size"])) if self.compressed else None
+        self._codec = codec = Codec.for_writing(point_format, int(fields["record_size"])) if self.compressed else None
         vlrs = [*self.vlrs, pack_vlr(LASZIP, b"LASzip", codec.vlr)] if codec else self.vlrs
         fields["format"] = point_format | (COMPRESSED_BIT if codec else 0)
-        fields["minor"], fields["header_size"] = 4, file.write(bytes(FIELDS.itemsize) + self.after_header)
+        fields["minor"], fields["header_size"] = 4, file.seek(FIELDS.itemsize) + file.write(self.after_header)
         file.write(b"".join(vlrs) + self.after_vlrs)
         fields["vlr_count"], fields["points_start"] = len(vlrs), file.tell()
-        counted = self._counted(batches, 0x0F if point_format >= FIRST_EXTENDED_FORMAT else 0x07)
-        if codec:
-            _write_compressed(file, codec, counted)
+        file.seek(self.written.size or file.tell() + (8 if codec else 0))  # LAZ begins with the place of its table
+
+    def append(self, file: BinaryIO, blocks: Iterable[np.ndarray]) -> None:
+        """Writes one batch, given as blocks of records."""
+        written = self.written
+        if self._codec:
+            pending = np.concatenate([written.held, *self._counted(blocks)])
+            whole = len(pending) - len(pending) % (CHUNK_POINTS * self._codec.record_size)
+            self._compress(file, self._codec, pending[:whole])
+            written.held = pending[whole:].copy()
         else:
-            _write_behind(file, (records.reshape(-1).data for records in counted))
+            _write_behind(file, self._counted(blocks))
+        written.batches, written.size = written.batches + 1, file.tell()
+
+    def end_points(self, file: BinaryIO) -> None:
+        if not self._codec:
+            return
+        self._compress(file, self._codec, self.written.held)
+        table_start = file.tell()
+        chunks = [(points, size) for points, size in self.written.chunks.tolist()]
+        lazrs.write_chunk_table(table := io.BytesIO(), chunks, lazrs.LazVlr(self._codec.vlr))
+        file.seek(int(self.fields["points_start"]))
+        file.write(struct.pack("<q", table_start))
+        file.seek(table_start)
+        file.write(table.getvalue())
 
     def write_header(self, file: BinaryIO) -> None:
-        fields, points = self.fields, self._returns.sum()
+        """Ends the file where it stands."""
+        fields, returns, extremes = self.fields, self.written.returns, self.written.extremes
+        points = returns.sum()
         legacy = points <= _MAX_LEGACY_POINTS and fields["format"] & 0x3F < FIRST_EXTENDED_FORMAT
-        fields["points"], fields["returns"] = points, self._returns[1:]
-        fields["legacy_points"], fields["legacy_returns"] = (points, self._returns[1:6]) if legacy else (0, 0)
-        fields["bounds"] = self._extremes * fields["scale"][:, None] + fields["offset"][:, None] if points else 0
+        fields["points"], fields["returns"] = points, returns[1:]
+        fields["legacy_points"], fields["legacy_returns"] = (points, returns[1:6]) if legacy else (0, 0)
+        fields["bounds"] = extremes * fields["scale"][:, None] + fields["offset"][:, None] if points else 0
+        file.truncate()
         file.seek(0)
         file.write(fields.tobytes())
 
-    def _counted(self, batches: Iterable[np.ndarray], return_mask: int) -> Iterator[np.ndarray]:
-        for records in batches:
-            _tally(records, return_mask, self._extremes, self._returns)
-            yield records
+    def _counted(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        return_mask = 0x0F if self.fields["format"] & 0x3F >= FIRST_EXTENDED_FORMAT else 0x07
+        for records in blocks:
+            _tally(records, return_mask, self.written.extremes, self.written.returns)
+            yield records.reshape(-1)
+
+    def _compress(self, file: BinaryIO, codec: Codec, records: np.ndarray) -> None:
+        if len(records):
+            data, chunks = codec.encode(records.reshape(-1, codec.record_size))
+            file.write(data)
+            self.written.chunks = np.vstack([self.written.chunks, chunks])
 
 
 @numba.njit(cache=True, nogil=True)
@@ -88,43 +118,11 @@ def _tally(records: np.ndarray, return_mask: int, extremes: np.ndarray, returns:
                 extremes[axis, 1] = value
 
 
-def _write_behind(file: BinaryIO, blocks: Iterable[bytes | memoryview]) -> None:
+def _write_behind(file: BinaryIO, blocks: Iterable[np.ndarray]) -> None:
     """Writes each block while the next is being made."""
     with ThreadPoolExecutor(1) as pool:
         pending = pool.submit(int)
         for block in blocks:
             pending.result()
-            pending = pool.submit(file.write, block)
+            pending = pool.submit(file.write, block.data)
         pending.result()
-
-
-def _write_compressed(file: BinaryIO, codec: Codec, batches: Iterable[np.ndarray]) -> None:
-    start = file.tell()
-    file.write(bytes(8))
-    table: Table = []
-    for records in _whole_chunks(batches):
-        data, entries = codec.encode(records)
-        file.write(data)
-        table += entries
-    table_start = file.tell()
-    lazrs.write_chunk_table(file, table, lazrs.LazVlr(codec.vlr))
-    file.seek(start)
-    file.write(struct.pack("<q", table_start))
-    file.seek(0, 2)
-
-
-def _whole_chunks(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Regroups records into whole chunks, enough of them at a time to occupy every core."""
-    enough = CHUNK_POINTS * 4 * (os.cpu_count() or 1)
-    held: list[np.ndarray] = []
-    points = 0
-    for batch in batches:
-        held.append(batch)
-        points += len(batch)
-        if points >= max(CHUNK_POINTS, min(enough, _MAX_HELD_BYTES // batch.shape[1])):
-            records = np.concatenate(held)
-            points %= CHUNK_POINTS
-            yield records[: len(records) - points]
-            held = [records[len(records) - points :].copy()]
-    if points:
-        yield np.concatenate(held)

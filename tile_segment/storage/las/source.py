@@ -8,12 +8,11 @@ from typing import BinaryIO
 import numpy as np
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.storage.files import version_of
 from tile_segment.storage.las.crs import metres_per_degree
-from tile_segment.storage.las.files import FileFault, locate, read_at, reading
+from tile_segment.storage.las.files import FileFault, read_at, reading
 from tile_segment.storage.las.header import Header
 from tile_segment.storage.las.layout import Layout, read_layout
-
-_VERSION_FIELDS = ("mtime", "ETag", "etag", "LastModified", "last_modified", "updated")
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,8 @@ class Source:
 
 
 def identify(url: str, file: BinaryIO, header: Header) -> str:
-    system, path = locate(url)
-    info = system.info(path)
-    version = next((info[field] for field in _VERSION_FIELDS if field in info), "")
     digest = hashlib.sha256(read_at(file, 0, header.points_start)).hexdigest()[:16]
-    return f"{header.file_size}-{version}-{digest}"
+    return f"{version_of(url)}-{digest}"
 
 
 @lru_cache(maxsize=64)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.storage.files import absolute
 from tile_segment.storage.las.crs import UNITS, read_frame
-from tile_segment.storage.las.files import absolute, name_of, reading
+from tile_segment.storage.las.files import name_of, reading
 from tile_segment.storage.las.layout import read_layout
 from tile_segment.storage.las.reader import read_coordinates
 from tile_segment.storage.las.source import Source, identify

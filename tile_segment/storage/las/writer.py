@@ -1,23 +1,28 @@
 """Copying a source with new dimensions added to each point."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from typing import BinaryIO
 
 import numpy as np
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.storage.files import locate, remove
 from tile_segment.storage.las import extra_bytes
 from tile_segment.storage.las.extra_bytes import Dimension
-from tile_segment.storage.las.files import locate, read_at, reading, writing
+from tile_segment.storage.las.files import read_at, reading, writing
 from tile_segment.storage.las.header import EXTRA_BYTES, HEADER_SIZES, LASZIP, RECORD_SIZES, Header, Record
+from tile_segment.storage.las.journal import Journal
 from tile_segment.storage.las.output import Output, wants_laz
 from tile_segment.storage.las.reader import byte_columns
 from tile_segment.storage.las.source import Source, layout_of
 
 Span = tuple[int, int]
+Batch = tuple[np.ndarray, Mapping[str, np.ndarray]]  # records, and the values of each new dimension
 
 _BLOCK_BYTES = 4 << 20
+_BEST_COMPRESSION = 12
 
 
 def check_writable(source: Source, target_url: str, dimensions: Mapping[str, np.dtype]) -> None:
@@ -25,21 +30,44 @@ def check_writable(source: Source, target_url: str, dimensions: Mapping[str, np.
     _plan(source, target_url, dimensions)
 
 
+def least_size(source: Source, target_url: str, dimensions: Mapping[str, np.dtype]) -> int:
+    """Bytes of the output: close for LAS, and a low guess for LAZ."""
+    output, header = _plan(source, target_url, dimensions)[0], layout_of(source).header
+    plain, tail = source.points * int(output.fields["record_size"]), header.file_size - header.points_stop
+    if not output.compressed:
+        return plain + tail
+    return header.file_size if source.compressed else plain // _BEST_COMPRESSION + tail
+
+
 def write_labelled(
     source: Source,
     target_url: str,
     dimensions: Mapping[str, np.dtype],
-    batches: Iterable[tuple[np.ndarray, Mapping[str, np.ndarray]]],
+    batches: Callable[[int], Iterable[Batch]],
+    journal: Journal | None = None,
 ) -> None:
-    """Streams batches of (records, values per new dimension) to a LAS or LAZ file, with the source's metadata.
+    """Streams batches to a LAS or LAZ file, with the source's metadata.
 
+    `batches(n)` leaves out the first n, which the `journal` knows to be written.
     The header's counts and bounds follow the batches, so they may hold only some of the source's points.
     """
     output, spans, added = _plan(source, target_url, dimensions)
     size = int(output.fields["record_size"])
     header = layout_of(source).header
-    with writing(target_url) as target:
-        output.write_points(target, (block for batch in batches for block in extend(*batch, spans, added, size)))
+    if journal:
+        output.written = journal.read()
+        if not output.written.batches:
+            remove(journal.url)
+    # A task that runs twice at once writes the same bytes to the same places, so neither may empty the file.
+    with (
+        writing(target_url, keep=journal is not None) as target,
+        journal.keeping(target) if journal else nullcontext(lambda _: None) as note,
+    ):
+        output.begin(target)
+        for batch in batches(output.written.batches):
+            output.append(target, extend(*batch, spans, added, size))
+            note(output.written)
+        output.end_points(target)
         evlrs = [record for record in header.evlrs if _survives(record)]
         end = target.tell()
         output.fields["evlr_count"] = len(evlrs)

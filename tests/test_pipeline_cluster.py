@@ -1,0 +1,128 @@
+"""A real scheduler, with each worker in a process of its own."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+from test_pipeline_resume import SMALL, Log, contents
+
+import tile_segment
+
+# Such a worker says that it has a GPU, and infers on its CPU.
+WITH_GPU = """
+from tile_segment.inference.devices import Device
+from tile_segment.pipeline import cluster
+cluster.pick_device = lambda wanted: Device("cuda", "GPU (mock)")
+"""
+WITHOUT_GPU = WITH_GPU.replace('"cuda", "GPU (mock)"', '"cpu", "CPU"')
+OLDER = "import tile_segment\ntile_segment.__version__ = '0.0.1'\n"
+
+
+class When(Log):
+    """Acts once, when a stage has done some of its points."""
+
+    def __init__(self, stage, action, share=1e-9):
+        super().__init__()
+        self.stage, self.actions, self.share = stage, [action], share
+
+    def update(self, stage):
+        if stage.name == self.stage and stage.fraction >= self.share and self.actions:
+            self.actions.pop()()
+
+
+@pytest.fixture(scope="module")
+def scan(tmp_path_factory, yard, write_scan):
+    return write_scan(tmp_path_factory.mktemp("cluster") / "yard.las", yard.xyz)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(scan):
+    return contents(tile_segment.segment(scan, device="cpu", **SMALL).outputs[0])
+
+
+@pytest.fixture
+def client():
+    cluster = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def join(client, tmp_path_factory):
+    """Starts a worker in a folder of its own, and waits until the scheduler has it."""
+
+    def join(name, preload=WITHOUT_GPU):
+        folder, count = tmp_path_factory.mktemp("worker"), len(client.nthreads())
+        (folder / "setup_worker.py").write_text(preload)
+        options = f"--name {name} --nthreads 1 --no-nanny --host 127.0.0.1 --preload setup_worker.py".split()
+        options += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address, *options]
+        process = stack.enter_context(subprocess.Popen(command, cwd=folder))
+        stack.callback(process.kill)
+        client.wait_for_workers(count + 1, timeout=120)
+        return process
+
+    with ExitStack() as stack:
+        yield join
+
+
+def stages_by_worker(client):
+    def finished(dask_worker):
+        keys = [entry[0] for entry in dask_worker.state.log if entry[1:3] == ("executing", "memory")]
+        return dask_worker.name, {key[0].partition("-")[0] for key in keys if isinstance(key, tuple)}
+
+    return dict(client.run(finished).values())
+
+
+def test_a_killed_worker_changes_nothing(tmp_path, scan, undisturbed, client, join, command):
+    victim, _ = join("victim"), join("survivor")
+    log = When("infer", victim.kill)
+    tile_segment.segment(scan, tmp_path / "api.las", client=client, reporter=log, device="cpu", **SMALL)
+    assert "Dask workers: 2 on CPU" in log.notes and victim.wait() != 0
+    assert contents(tmp_path / "api.las") == undisturbed
+
+    # The workers' current folders differ from ours.
+    Path("small.toml").write_text("tile_size = 3\njob_points = 8000\ndevice = 'cpu'")
+    Path("yard.las").write_bytes(scan.read_bytes())
+    Path("scheduler.json").write_text(json.dumps({"address": client.scheduler.address}))
+    assert command("yard.las", "--config", "small.toml", "--scheduler", "scheduler.json").status == 0
+    assert contents("yard.segmented.las") == undisturbed
+
+
+def test_only_workers_with_a_gpu_infer_even_as_they_come_and_go(tmp_path, scan, client, join):
+    first, _ = join("first", WITH_GPU), join("cpu")
+
+    def replace():
+        join("second", WITH_GPU)
+        first.kill()
+
+    def stall(dask_worker):
+        """After one job, the first worker hangs."""
+        from tile_segment.pipeline import jobs
+
+        if dask_worker.name == "first":
+            calls = iter([jobs.infer_job])
+            jobs.infer_job = lambda *arguments: next(calls, lambda *_: __import__("time").sleep(600))(*arguments)
+
+    client.run(stall)
+    tile_segment.segment(scan, tmp_path / "out.las", client=client, reporter=(log := When("infer", replace)), **SMALL)
+    assert "1 on GPU (mock)" in log.notes[0]
+    stages = stages_by_worker(client)
+    assert "infer" in stages["second"] and "infer" not in stages["cpu"] and "merge" in stages["cpu"]
+
+
+def test_a_worker_that_cannot_take_part_is_named(tmp_path, scan, client, join):
+    def refusal(**options):
+        with pytest.raises(tile_segment.TileSegmentError, match=r"The worker tcp://127.0.0.1:\d+ ") as caught:
+            tile_segment.segment(scan, tmp_path / "out.las", client=client, **options)
+        assert not any(tmp_path.iterdir())
+        return str(caught.value)
+
+    assert "has tile-segment 0.0.1" in refusal(reporter=When("tile", lambda: join("late", OLDER), share=0))
+    assert "has tile-segment 0.0.1" in refusal(reporter=(log := Log())) and not log.kept
+    client.run(lambda version: setattr(sys.modules["tile_segment"], "__version__", version), tile_segment.__version__)
+    assert "does not see" in refusal(work="memory://unshared")
