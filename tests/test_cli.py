@@ -9,7 +9,7 @@ from pathlib import Path
 import laspy
 import pytest
 
-from tile_segment.configs.settings import load_settings
+from tile_segment.configs.settings import Settings, load_settings
 
 
 @pytest.fixture
@@ -88,6 +88,11 @@ def test_other_files_are_replaced_only_with_overwrite(command, scan, taken):
         ("scan.las --memory-limit lots", "such as 8GB"),
         ("scan.las --memory-limit 8", "too little"),
         ("scan.las --units yards", "'us-ft'"),
+        ("scan.las --device CUDA", "Did you mean 'cuda'?"),
+        ("scan.las --classes 6,300", "classes cannot be '300'"),
+        ("scan.las --bounds 5,0,1,1", "xmin,ymin,xmax,ymax"),
+        ("scan.las --bounds 1,2,3", "xmin,ymin,xmax,ymax"),
+        ("missing.ply", "does not exist"),
         ("scan.las --model text.las", "text.las"),
         ("scan.las --scheduler missing.json", "does not exist"),
         ("scan.las --wokers 2", "--workers"),
@@ -121,6 +126,12 @@ def test_options_override_the_config_file(tmp_path):
     (tmp_path / "settings.toml").write_text('tile_size = 10\nworkers = 3\nmemory_limit = "1.5GiB"')
     settings = load_settings(str(tmp_path / "settings.toml"), {"workers": 5, "tile_size": None})
     assert (settings.tile_size, settings.workers, settings.memory_limit) == (10, 5, 3 << 29)
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\n"), ("utf-8", "\r\n"), ("utf-8-sig", "\r\n")])
+def test_settings_read_the_same_as_windows_saves_them(tmp_path, encoding, newline):
+    (tmp_path / "settings.toml").write_text("classes = [2, 6]\nmodel = 'modèle'\n", encoding, newline=newline)
+    assert load_settings(str(tmp_path / "settings.toml"), {}) == Settings(classes=(2, 6), model="modèle")
 
 
 def test_simulate_segment_and_evaluate(command):

@@ -167,12 +167,10 @@ def mutate(data, rng):
     return data[: rng.randrange(len(data))] if rng.random() < 0.05 else data
 
 
-@pytest.mark.filterwarnings("error")
-def test_mutated_files_give_a_result_or_one_line(tmp_path):
-    """LAS_MUTATIONS sets how many."""
+def sound_files():
     extra, tail = vlr(b"LASF_Spec", 4, descriptor(b"instance", 3)), [evlr(b"LASF_Spec", 65535, b"abc")]
     keys = geokeys({1024: 1, 3072: 26995, 3076: 9003, 4096: 6360})
-    files = [
+    return [
         build(make_records(30, 1, 2), 1, 2, [keys, extra]),
         build(make_records(30, 3, 2), 3, 2, [keys, extra], chunks=12),
         build(make_records(30, 1), 1, 0, chunks="none"),
@@ -180,7 +178,12 @@ def test_mutated_files_give_a_result_or_one_line(tmp_path):
         build(make_records(30, 6), 6, 4, [wkt(4326)], tail, chunks=12, encoding=16),
         build(make_records(30, 8, 2), 8, 4, [extra], tail, chunks=[10, 20]),
     ]
-    for seed in range(int(os.environ.get("LAS_MUTATIONS", 300))):
+
+
+@pytest.mark.filterwarnings("error")
+def test_mutated_files_give_a_result_or_one_line(tmp_path):
+    files = sound_files()
+    for seed in range(300):
         rng, path = random.Random(seed), tmp_path / f"{seed}.las"
         path.write_bytes(mutate(rng.choice(files), rng))
         try:

@@ -105,11 +105,11 @@ def test_unusable_paths_are_refused(save, tmp_path):
     os.link(source.url, tmp_path / "link.las")
     assert "does not exist" in refusal(las.open_source, str(tmp_path / "none.las"))
     assert "cannot be read" in refusal(las.open_source, str(tmp_path))
-    assert "is the input" in refusal(las.check_writable, source, str(tmp_path / "link.las"), LABELS)
-    assert ".las or .laz" in refusal(las.check_writable, source, "out.txt", LABELS)
+    assert "is the input" in refusal(las.least_size, source, str(tmp_path / "link.las"), LABELS)
+    assert ".las or .laz" in refusal(las.least_size, source, "out.txt", LABELS)
     assert "cannot be written" in refusal(label, source.url, str(tmp_path / "none" / "out.las"))
     crowded = las.open_source(save(build(make_records(1, extra=5000)), "crowded.las"))
-    assert "no room" in refusal(las.check_writable, crowded, "out.las", LABELS)
+    assert "no room" in refusal(las.least_size, crowded, "out.las", LABELS)
 
 
 def test_an_interrupted_output_is_no_las_file(save):

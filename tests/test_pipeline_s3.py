@@ -6,9 +6,11 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, suppress
+from unittest.mock import Mock
 
 import fsspec
 import pytest
+from botocore.exceptions import NoCredentialsError
 from test_pipeline_cluster import When
 from test_pipeline_cluster import client as client
 from test_pipeline_cluster import join as join
@@ -90,6 +92,13 @@ def test_a_remote_output_continues_from_a_local_work_directory(tmp_path, monkeyp
     tile_segment.segment(scan, "s3://scans/one.las", reporter=(log := Log()), **options)
     assert 0 < log.kept["write"] < 1 and not list(tmp_path.glob("work/write-*/.*"))
     assert files.read_bytes("s3://scans/one.las") == contents(tile_segment.segment(scan).outputs[0])[0]
+
+
+def test_faults_of_the_store_get_one_line(monkeypatch, command):
+    assert command("s3://scans/missing.laz").err == "Error: s3://scans/missing.laz does not exist. Check the path.\n"
+    monkeypatch.setattr(files, "is_folder", Mock(side_effect=NoCredentialsError))
+    [line] = command("s3://scans/in/yard.laz").err.splitlines()
+    assert "Unable to locate credentials" in line
 
 
 def test_a_second_run_is_refused_and_a_dead_one_does_not_block():

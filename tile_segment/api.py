@@ -26,11 +26,11 @@ def segment(
     reporter: Reporter | None = None,
     **settings: Any,
 ) -> Result:
-    """Label a scene of LAS or LAZ files, out of core. The same call continues an interrupted run.
+    """Label a scene of scans or meshes, out of core. The same call continues an interrupted run.
 
     Args:
         inputs: A file, a folder, a glob or a list of them, as paths or fsspec URLs. Together they are one scene.
-        output: A .las or .laz file, or a folder. By default, `scene.segmented.las` beside `scene.las`.
+        output: A .las or .laz file (.ply for a mesh), or a folder. By default, `scene.segmented.las` beside `scene.las`.
         work: Where the work directory goes. It is kept if named here, and otherwise removed on success.
         overwrite: Whether to replace existing outputs. An input is never replaced.
         client: A dask.distributed client to run on, instead of this machine's threads.
@@ -67,6 +67,8 @@ def segment_points(
         raise TileSegmentError(f"segment_points takes metres, not {chosen.units}. Convert the points first.")
     if chosen.keep_edges:
         raise TileSegmentError("segment_points writes no files, so it cannot keep the edges. Use segment.")
+    if chosen.classes or chosen.bounds:
+        raise TileSegmentError("segment_points takes neither classes nor bounds. Pass only the points that you want.")
     try:
         points = np.asarray(xyz, dtype=np.float64)
     except (TypeError, ValueError):

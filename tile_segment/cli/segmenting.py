@@ -14,9 +14,11 @@ Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where the n
 
 
 def segment(
-    inputs: Annotated[list[str], Argument(metavar="SCANS", help="LAS or LAZ files, folders or globs: one scene.")],
+    inputs: Annotated[
+        list[str], Argument(metavar="SCANS", help="LAS, LAZ, E57, PLY, OBJ or STL files, folders or globs: one scene.")
+    ],
     output: Annotated[
-        str | None, Option("-o", "--output", metavar="PATH", help="A .las or .laz file, or a folder.")
+        str | None, Option("-o", "--output", metavar="PATH", help="A .las or .laz file (.ply for a mesh), or a folder.")
     ] = None,
     overwrite: Overwrite = False,
     work: Annotated[str | None, Option(metavar="DIR", help="Keep the work directory, here.")] = None,
@@ -29,6 +31,10 @@ def segment(
     voxel_size: Annotated[float | None, Option(metavar="METRES", help="Default: from spacing and noise.")] = None,
     units: Annotated[str | None, Option(metavar="m|ft|us-ft", help="Default: what the file says.")] = None,
     model: Annotated[str | None, Option(metavar="FILE", help="Weights from `tile-segment train`.")] = None,
+    classes: Annotated[str | None, Option(metavar="N,N", help="Label only these classes, such as 6.")] = None,
+    bounds: Annotated[
+        str | None, Option(metavar="BOX", help="Label and write only xmin,ymin,xmax,ymax, in the file's units.")
+    ] = None,
     geometry: Annotated[bool, Option("--geometry", help="Add each point's normal and residual.")] = False,
     keep_edges: Annotated[bool, Option("--keep-edges", help="Keep every edge's score, in Parquet.")] = False,
 ) -> None:
@@ -51,6 +57,8 @@ def segment(
         voxel_size=voxel_size,
         units=units,
         model=model,
+        classes=classes,
+        bounds=bounds,
         geometry=geometry or None,
         keep_edges=keep_edges or None,
     )

@@ -1,9 +1,10 @@
 """Everything about a run that a user may choose. None of it is needed."""
 
 import difflib
+import operator
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -25,6 +26,10 @@ class Settings(BaseModel):
     workers: Annotated[int, Field(ge=1)] | None = None
     memory_limit: Annotated[int, Field(gt=0)] | None = None  # bytes
     model: str | None = None
+    classes: Annotated[tuple[Annotated[int, Field(ge=0, le=255)], ...], Field(min_length=1)] | None = None
+    bounds: tuple[Annotated[float, Field(allow_inf_nan=False)], ...] | None = (
+        None  # the least corner, then the greatest
+    )
     geometry: bool = False
     keep_edges: bool = False
     job_points: Annotated[int, Field(ge=1000)] = 1_000_000
@@ -41,6 +46,20 @@ class Settings(BaseModel):
             raise ValueError("it should be a size such as 8GB or 512MiB")
         number, prefix, binary = match.groups()
         return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+
+    @field_validator("classes", "bounds", mode="before")
+    @classmethod
+    def _as_list(cls, value: object) -> object:
+        return (
+            value.replace(",", " ").split() if isinstance(value, str) else [value] if isinstance(value, int) else value
+        )
+
+    @field_validator("bounds")
+    @classmethod
+    def _is_a_box(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if box is not None and (len(box) not in (4, 6) or any(map(operator.ge, box, box[len(box) // 2 :]))):
+            raise ValueError("it should be xmin,ymin,xmax,ymax or xmin,ymin,zmin,xmax,ymax,zmax")
+        return box
 
     @field_validator("model", mode="before")
     @classmethod
@@ -59,17 +78,25 @@ def load_settings(config: str | None, overrides: Mapping[str, Any]) -> Settings:
         name = str(fault["loc"][0])
         where = "" if name in given else f" in {config}"
         if fault["type"] == "extra_forbidden":
-            nearest = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0)[0]
+            nearest = _nearest(name, Settings.model_fields)
             raise TileSegmentError(f"There is no setting {name!r}{where}. Did you mean {nearest!r}?") from None
         reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
-        raise TileSegmentError(f"{name}{where} cannot be {fault['input']!r}: {reason}.") from None
+        choices = re.findall(r"'(.+?)'", reason) if fault["type"] == "literal_error" else []
+        hint = f" Did you mean {_nearest(str(fault['input']), choices)!r}?" if choices else ""
+        raise TileSegmentError(f"{name}{where} cannot be {fault['input']!r}: {reason}.{hint}") from None
+
+
+def _nearest(word: str, choices: Iterable[str]) -> str:
+    return difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0)[0]
 
 
 def _read_toml(path: str) -> dict[str, Any]:
     try:
-        with open(path, "rb") as file:
-            return tomllib.load(file)
+        with open(path, encoding="utf-8-sig") as file:
+            return tomllib.loads(file.read())
     except OSError as error:
         raise TileSegmentError(f"Cannot read the settings in {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise TileSegmentError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValueError as error:
         raise TileSegmentError(f"{path} is not valid TOML: {error}.") from None

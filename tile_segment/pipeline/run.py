@@ -1,7 +1,6 @@
 """A whole run, from a scene to its labels."""
 
 import uuid
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -12,10 +11,12 @@ from tile_segment import primitives
 from tile_segment.configs.settings import Settings
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.devices import pick_device
+from tile_segment.pipeline.checks import check_outputs, describe_inputs
+from tile_segment.pipeline.convert import convert_to_las
 from tile_segment.pipeline.jobs import find_pieces, stitch_pieces
 from tile_segment.pipeline.labels import NORMALS, Labeller, dimensions
 from tile_segment.pipeline.progress import Reporter, Tracker
-from tile_segment.pipeline.resources import WORK_BYTES_PER_POINT, choose_resources
+from tile_segment.pipeline.resources import choose_resources
 from tile_segment.pipeline.results import Labels, Result
 from tile_segment.pipeline.runner import Runner
 from tile_segment.pipeline.survey import plan_jobs
@@ -23,10 +24,10 @@ from tile_segment.pipeline.tile import split_into_tiles
 from tile_segment.pipeline.write import read_ahead, table_of, write_staged
 from tile_segment.storage import files, las
 from tile_segment.storage.outputs import Outputs, choose_outputs
-from tile_segment.storage.scene import Scene, array_scene, file_scene, open_sources
-from tile_segment.storage.space import check_room, naming_a_full_disk
+from tile_segment.storage.scene import Scene, UnusableSceneError, array_scene, file_scene, find_inputs, open_sources
+from tile_segment.storage.space import naming_a_full_disk
 from tile_segment.storage.weights import load_weights
-from tile_segment.storage.work import MANIFEST, WorkDir, open_work, read_manifest
+from tile_segment.storage.work import MANIFEST, open_work, read_manifest
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -42,6 +43,7 @@ def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Run
     return Labeller(scene, pieces, instances)
 
 
+@files.naming_remote_faults()
 def run_files(
     inputs: Sequence[str],
     output: str | None,
@@ -53,23 +55,19 @@ def run_files(
 ) -> Result:
     resources = choose_resources(settings)
     settings = settings.model_copy(update={"model": settings.model and files.absolute(settings.model)})
-    sources = open_sources(inputs, settings.units)
-    scene, urls = file_scene(sources), [source.url for source in sources]
+    urls = find_inputs(inputs)
+    opened = open_sources(urls, settings.units)
     outputs = choose_outputs(urls, output, several=len(urls) > 1 or urls[0] != files.absolute(inputs[0]))
     keep, work_url = work_url is not None or settings.keep_edges, files.absolute(work_url or outputs.work)
     # An interrupted run may have given some outputs their names already. Those are its own to replace.
     own = (read_manifest(work_url) or {}).get("publishing", [])
-    outputs.check(urls, overwrite, own)
-    for source, target in zip(sources, outputs.scans, strict=True):
-        las.check_writable(source, target, dimensions(settings.geometry))
+    outputs.check(overwrite, own)
     digest = load_weights(settings.model).digest
     device = "" if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
     files.make_folder(outputs.folder)
 
     with naming_a_full_disk(work_url, outputs.folder), open_work(work_url) as work:
-        identities = {source.url: source.identity for source in sources}
-        chosen = settings.model_dump()
-        work.record(inputs=identities, outputs=outputs.all, points=scene.points, model=digest, settings=chosen)
+        work.record(inputs=urls, outputs=outputs.all, model=digest, settings=settings.model_dump())
         runner = Runner(work, resources, Tracker(reporter), None)
         try:
             if client:
@@ -77,17 +75,21 @@ def run_files(
 
                 shared = [f"{work_url}/{MANIFEST}", *urls, *filter(files.is_local, [outputs.folder])]
                 runner.cluster = Cluster(client, settings.device, [*shared, *filter(None, [settings.model])])
-            _check_room(sources, outputs, work, settings)
-            reporter.note(runner.cluster.describe() if runner.cluster else device)
-            name = sources[0].name if len(sources) == 1 else f"{len(sources):,} files"
-            reporter.note(f"Input: {name}, {scene.points:,} points; units: {sources[0].units_note}")
+                device = runner.cluster.describe()
+            sources = convert_to_las(urls, opened, settings.units, runner)
+            check_outputs(sources, outputs, work, settings)
+            for note in (device, *describe_inputs(sources)):
+                reporter.note(note)
+            scene = file_scene(sources, settings.classes, settings.bounds)
+            work.record(identities=[source.identity for source in sources], points=scene.points)
             attempt = partial(_label_and_write, scene, sources, digest, outputs, settings, runner)
             labeller, staged = _mending(attempt, reporter)
-        except TileSegmentError:
-            if work.is_new and not any(stage.done for stage in runner.tracker.stages.values()):
+        except TileSegmentError as error:
+            begun = any(stage.done for stage in runner.tracker.stages.values())
+            if isinstance(error, UnusableSceneError) or (work.is_new and not begun):
                 work.discard()
             raise
-        outputs.check(urls, overwrite, own)
+        outputs.check(overwrite, own)
         work.record(publishing=outputs.all)
         outputs.publish(staged)
         if keep:
@@ -117,16 +119,6 @@ def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Label
     return Labels(values["instance"], values["primitive"], table_of(labeller), normals, denoised)
 
 
-def _check_room(sources: list[las.Source], outputs: Outputs, work: WorkDir, settings: Settings) -> None:
-    """The figures are low, so that no run that would fit is refused. What an earlier run stored counts as done."""
-    added = dimensions(settings.geometry)
-    written = sum(las.least_size(*pair, added) for pair in zip(sources, outputs.scans, strict=True))
-    stored = WORK_BYTES_PER_POINT * sum(source.points for source in sources)
-    needs = Counter({outputs.folder: max(written - sum(map(files.size_of, outputs.hidden())), 0)})
-    needs[work.url] += max(stored - work.size(), 0)
-    check_room(needs)
-
-
 def _label_and_write(
     scene: Scene, sources: list[las.Source], digest: str, outputs: Outputs, settings: Settings, runner: Runner
 ) -> tuple[Labeller, list[str]]:
@@ -151,10 +143,11 @@ def _mending(attempt: Callable[[], T], reporter: Reporter) -> T:
 def _summarise(labeller: Labeller, outputs: Outputs, tracker: Tracker, work: str | None) -> Result:
     found, scale = labeller.stitched.instances.table, labeller.tasks.jobs.scale
     counts = np.bincount(found.primitive, minlength=len(primitives.NAMES)).tolist()
+    scene = labeller.scene
     return Result(
         outputs=list(outputs.scans),
         table=outputs.table,
-        points=labeller.scene.points,
+        points=sum(las.open_source(url, "m").points for url in outputs.scans) if scene.bounds else scene.points,
         labelled=int(found.points.sum()),
         cells=int(labeller.stitched.cells.sum()),
         jobs=len(labeller.tasks.jobs.plan),

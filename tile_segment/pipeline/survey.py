@@ -39,7 +39,7 @@ def plan_jobs(scene: Scene, tiles: TileStore, settings: Settings, runner: Runner
     folder = runner.work.folder("survey", tiles.files.folder, settings.voxel_size, job_points)
     samples = [f"{folder}/sample-{number:05}.parquet" for number in range(len(scene.ranges))]
     result, threads = f"{folder}/survey.parquet", runner.threads_per_task(1)
-    surveyor = _Surveyor(tiles, scene.points, settings.voxel_size, job_points, samples, result, threads)
+    surveyor = _Surveyor(tiles, tiles.stored.points, settings.voxel_size, job_points, samples, result, threads)
     sizes = [len(part) for part in scene.ranges]
     runner.run(Stage("survey", surveyor.sample, [[url] for url in samples], sizes), task_bytes=range_bytes(scene))
     runner.run(Stage("plan", surveyor.plan, [[result]], [scene.points]), task_bytes=0)

@@ -7,19 +7,25 @@ import numpy as np
 from tile_segment.configs.settings import Settings
 from tile_segment.pipeline.resources import RANGE_BYTES_PER_POINT
 from tile_segment.pipeline.runner import Runner, Stage
-from tile_segment.storage.scene import Scene
+from tile_segment.storage.scene import Scene, UnusableSceneError
 from tile_segment.storage.tiles import TileFiles, TileStore
 from tile_segment.tiling.tiles import sort_into_tiles
 
 
 def split_into_tiles(scene: Scene, settings: Settings, runner: Runner) -> TileStore:
     identities, sizes = [source.identity for source in scene.sources], [len(part) for part in scene.ranges]
-    folder = runner.work.folder("tile", identities, sizes, settings.units, settings.tile_size)
+    folder = runner.work.folder(
+        "tile", identities, sizes, settings.units, settings.tile_size, scene.classes, scene.bounds
+    )
     tiles = TileFiles.create(folder, scene)
     results = [(tiles.shard(number), tiles.boxes(number)) for number in range(len(sizes))]
     stage = Stage("tile", partial(_tile_range, scene, tiles, settings.tile_size), results, sizes)
     runner.run(stage, task_bytes=range_bytes(scene))
-    return TileStore.open(tiles, scene)
+    store = TileStore.open(tiles, scene)
+    if not store.stored.points and (scene.bounds or scene.classes):
+        chosen = " and ".join(f"--{name}" for name in ("bounds", "classes") if getattr(scene, name))
+        raise UnusableSceneError(f"No point is left by {chosen}. Check that against the file's own values.")
+    return store
 
 
 def range_bytes(scene: Scene) -> int:

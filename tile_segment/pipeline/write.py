@@ -1,23 +1,25 @@
 """The write stage: stream each input to its output with the labels added, then write the instance table."""
 
 import os
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from tile_segment.pipeline.labels import Labeller, dimensions
+from tile_segment.pipeline.labels import LABELS, Labeller, dimensions
 from tile_segment.pipeline.runner import Runner, Stage
 from tile_segment.pipeline.tile import range_bytes
 from tile_segment.storage import files, las
 from tile_segment.storage.instances import instance_table, write_instance_table
-from tile_segment.storage.outputs import Outputs, unfinished
+from tile_segment.storage.outputs import Outputs, is_mesh, unfinished
 
 T = TypeVar("T")
 MOST_READERS = 6  # more only wait for the one writer, and hold memory meanwhile
@@ -30,8 +32,8 @@ def write_staged(labeller: Labeller, sources: list[las.Source], outputs: Outputs
     memory = range_bytes(labeller.scene) * (3 if labeller.tasks.settings.geometry else 1)
     readers = min(runner.threads_per_task(len(sources)), runner.resources.tasks_at_once(2 * memory), MOST_READERS)
     reach = None if runner.cluster else partial(runner.reach, "write")
-    writer = _Writer(labeller, sources, staged, folder, readers, reach)
-    sizes = [*(source.points for source in sources), 0]
+    writer = _Writer(labeller, sources, outputs, staged, folder, readers, reach)
+    sizes = [source.points for source in sources] + [0] * (len(staged) - len(sources))
     stage = Stage("write", writer.write, [[url] for url in staged], sizes, writer.begun)
     runner.run(stage, task_bytes=(readers + 1) * memory)
     return staged
@@ -58,15 +60,34 @@ def read_ahead(read: Callable[[int], T], numbers: Iterable[int], threads: int) -
 class _Writer:
     labeller: Labeller
     sources: list[las.Source]
-    targets: list[str]  # one for each source, and then the table
+    outputs: Outputs
+    targets: list[str]  # the hidden names of all outputs
     folder: str  # in the work directory
     readers: int
     reach: Callable[[int, int], None] | None
 
     def write(self, task: int) -> None:
-        if task == len(self.sources):
-            write_instance_table(self.targets[task], table_of(self.labeller))
-            return
+        output, target = self.outputs.all[task], self.targets[task]
+        if output == self.outputs.table:
+            write_instance_table(target, table_of(self.labeller))
+        elif output in self.outputs.waveforms:
+            files.copy(self.outputs.waveforms[output], target)
+        elif is_mesh(output):
+            self._write_mesh(task)
+        else:
+            self._write_scan(task)
+
+    def _write_mesh(self, task: int) -> None:
+        from tile_segment.storage.foreign.meshes import read_mesh, write_mesh
+        from tile_segment.tiling.faces import speaking_samples
+
+        mesh, parts = read_mesh(self.outputs.inputs[task]), [*map(self.labeller.label, self._ranges_of(task))]
+        # A last 0 serves the faces that no sample speaks for.
+        labels = {name: np.hstack([*(part[name] for part in parts), kind.type(0)]) for name, kind in LABELS.items()}
+        speaker = speaking_samples(mesh.vertices, mesh.faces, labels["instance"][:-1])
+        write_mesh(self.targets[task], mesh, {name: values[speaker] for name, values in labels.items()})
+
+    def _write_scan(self, task: int) -> None:
         added, journal = dimensions(self.labeller.tasks.settings.geometry), self._journal(task)
         target = journal.output if journal else self.targets[task]
         las.write_labelled(self.sources[task], target, added, partial(self._batches, task), journal)
@@ -86,8 +107,9 @@ class _Writer:
                 return las.Journal(f"{self.folder}/file-{task:05}.journal", unfinished(url))
         return None
 
-    def _ranges_of(self, source: int) -> list[int]:
-        return [number for number, part in enumerate(self.labeller.scene.ranges) if part.source == source]
+    def _ranges_of(self, source: int) -> range:
+        ranges, key = self.labeller.scene.ranges, attrgetter("source")
+        return range(bisect_left(ranges, source, key=key), bisect_right(ranges, source, key=key))
 
     def _batches(self, source: int, skip: int) -> Iterator[las.Batch]:
         ranges, numbers = self.labeller.scene.ranges, self._ranges_of(source)[skip:]
@@ -97,5 +119,12 @@ class _Writer:
                 self.reach(source, ranges[number].stop)
 
     def _batch(self, number: int) -> las.Batch:
-        part = self.labeller.scene.ranges[number]
-        return las.read_records(self.sources[part.source], part.start, part.stop), self.labeller.label(number)
+        scene, part = self.labeller.scene, self.labeller.scene.ranges[number]
+        records, values = (
+            las.read_records(self.sources[part.source], part.start, part.stop),
+            self.labeller.label(number),
+        )
+        if not scene.bounds:
+            return records, values
+        inside = scene.in_bounds(part, las.coordinates(records))
+        return records[inside], {name: column[inside] for name, column in values.items()}

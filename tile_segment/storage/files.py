@@ -1,6 +1,7 @@
 """Whole-file operations on local paths and fsspec URLs."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,19 @@ def locate(url: str) -> tuple[AbstractFileSystem, str]:
         return url_to_fs(url, use_listings_cache=False)  # a cached listing would hide what other workers write
     except (ImportError, ValueError) as error:
         raise TileSegmentError(f"{url} cannot be reached: {error}. Check the address or install its driver.") from None
+
+
+@contextmanager
+def naming_remote_faults() -> Iterator[None]:
+    """The clients of object stores raise their own exceptions, as for missing credentials or no connection."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] not in ("botocore", "aiobotocore", "aiohttp", "gcsfs", "azure"):
+            raise
+        raise TileSegmentError(
+            f"Object storage cannot be reached: {error}. Once that is mended, the same command continues."
+        ) from None
 
 
 def is_local(url: str) -> bool:
@@ -90,6 +104,11 @@ def rename(url: str, target: str) -> None:
         fs.rm_file(path)
     else:
         (os.replace if is_local(url) else fs.mv)(path, target_path)
+
+
+def copy(url: str, target: str) -> None:
+    with replacing(target, durable=True) as temporary, open_file(url) as old, open_file(temporary, "wb") as new:
+        shutil.copyfileobj(old, new, 1 << 24)
 
 
 def size_of(url: str) -> int:

@@ -18,9 +18,9 @@ FORMAT_VERSION = 1
 
 
 def length_unit(scene: Scene) -> float:
-    """Metres per unit of the lengths in the outputs: the file's horizontal unit, or the metre if that is an angle."""
+    """Metres per unit of the outputs' lengths: the file's horizontal unit, or 1 if that is no true length."""
     source = scene.sources[0]
-    return 1.0 if source.geographic else float(source.metres_per_unit(0.0)[0])
+    return 1.0 if source.geographic or source.web_mercator else float(source.metres_per_unit(0.0)[0])
 
 
 def instance_table(instances: "Instances", scene: Scene, lattice: Frame, voxel: float) -> pa.Table:

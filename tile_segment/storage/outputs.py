@@ -3,31 +3,35 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage import files
+from tile_segment.storage.foreign.formats import extension_of, is_foreign, output_extension
 from tile_segment.storage.scene import EXTENSIONS
 
+_COPC = re.compile(r"\.copc(?=\.la[sz]$)", re.IGNORECASE)  # readers take such a name at its word
 _STAGED = re.compile(r"\.(.+)\.[0-9a-f]{12}\.staged\..*")
 
 
 @dataclass(frozen=True)
 class Outputs:
+    inputs: Sequence[str]
     folder: str
     scans: Sequence[str]  # one for each input
     table: str
     work: str  # the default work directory
+    waveforms: Mapping[str, str]  # the files to make, and the inputs' .wdp files that they copy
 
     @property
     def all(self) -> list[str]:
-        return [*self.scans, self.table]
+        return [*self.scans, *self.waveforms, self.table]
 
-    def check(self, inputs: Sequence[str], overwrite: bool, own: Collection[str] = ()) -> None:
+    def check(self, overwrite: bool, own: Collection[str] = ()) -> None:
         """Refuse to replace an input, or without `overwrite` any file but those in `own`."""
         existing = [url for url in self.all if files.exists(url)]
-        taken = {_identity(url) for url in inputs} if existing else set()
+        taken = {_identity(url) for url in (*self.inputs, *self.waveforms.values())} if existing else set()
         for url in existing:
             if _identity(url) in taken:
                 raise TileSegmentError(f"{url} is an input, and is never replaced. Choose another output with -o.")
@@ -52,6 +56,8 @@ class Outputs:
     def publish(self, staged: Sequence[str]) -> None:
         for url, target in zip(staged, self.all, strict=True):
             files.rename(url, target)
+        for leftover in self.hidden():  # of a worker that died
+            files.remove(leftover)
 
 
 def unfinished(staged: str) -> str:
@@ -59,27 +65,56 @@ def unfinished(staged: str) -> str:
     return ".unfinished".join(os.path.splitext(staged))
 
 
+def is_mesh(output: str) -> bool:
+    return extension_of(output) == ".ply"
+
+
+def waveforms_beside(url: str) -> str | None:
+    return next(filter(files.exists, (os.path.splitext(url)[0] + ending for ending in (".wdp", ".WDP"))), None)
+
+
 def choose_outputs(inputs: Sequence[str], output: str | None, several: bool) -> Outputs:
     """`several` says that the inputs were given as a list, a folder or a glob."""
+    named = [os.path.splitext(each)[0] + _extension_for(each) for each in inputs]
     if output is None:
         if several:
             raise TileSegmentError("A scene of several files needs a folder for its outputs. Add -o FOLDER.")
-        stem, extension = os.path.splitext(inputs[0])
-        output = f"{stem}.segmented{extension if extension.lower() in EXTENSIONS else '.las'}"
+        output = ".segmented".join(os.path.splitext(named[0]))
     url = files.absolute(output)
     stem, extension = os.path.splitext(url)
     is_folder = output.endswith(("/", os.sep)) or files.is_folder(url)
-    if extension.lower() in EXTENSIONS and not is_folder:
+    allowed = (".ply",) if is_mesh(named[0]) else EXTENSIONS
+    if extension.lower() in allowed and not is_folder:
         if len(inputs) > 1:
             raise TileSegmentError(f"{len(inputs)} inputs cannot be written to {output}. Name a folder with -o.")
-        return Outputs(url.rpartition("/")[0] or "/", [url], f"{stem}.parquet", f"{stem}.work")
+        if _COPC.search(url):
+            raise TileSegmentError(f"The output is not COPC, so readers would refuse {output}. Leave out the .copc.")
+        folder = url.rpartition("/")[0] or "/"
+        return Outputs(inputs, folder, [url], f"{stem}.parquet", f"{stem}.work", _waveforms(inputs, [url]))
     if extension and not is_folder and not several:
-        raise TileSegmentError(f"Cannot write {output}. End its name with .las or .laz, or with / for a folder.")
-    names = [os.path.basename(each) for each in inputs]
-    name, count = Counter(names).most_common(1)[0]
+        raise TileSegmentError(
+            f"Cannot write {output}. End its name with {' or '.join(allowed)}, or with / for a folder."
+        )
+    scans = [f"{url}/{_COPC.sub('', os.path.basename(each))}" for each in named]
+    scan, count = Counter(scans).most_common(1)[0]
     if count > 1:
+        name = os.path.basename(scan)
         raise TileSegmentError(f"{count} inputs are named {name}, and each output keeps its input's name. Rename them.")
-    return Outputs(url, [f"{url}/{name}" for name in names], f"{url}/instances.parquet", f"{url}/tile-segment.work")
+    return Outputs(
+        inputs, url, scans, f"{url}/instances.parquet", f"{url}/tile-segment.work", _waveforms(inputs, scans)
+    )
+
+
+def _extension_for(url: str) -> str:
+    if is_foreign(url):
+        return output_extension(url)
+    return os.path.splitext(url)[1] if extension_of(url) in EXTENSIONS else ".las"
+
+
+def _waveforms(inputs: Sequence[str], scans: Sequence[str]) -> dict[str, str]:
+    pairs = [(scan, waveforms_beside(url)) for url, scan in zip(inputs, scans, strict=True) if not is_foreign(url)]
+    copies = {os.path.splitext(scan)[0] + os.path.splitext(found)[1]: found for scan, found in pairs if found}
+    return {copy: found for copy, found in copies.items() if copy != found}
 
 
 def check_replaceable(url: str, overwrite: bool) -> None:

@@ -10,10 +10,15 @@ import numpy as np
 
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage import files, las
+from tile_segment.storage.foreign.formats import is_foreign
+from tile_segment.tiling.frame import FARTHEST
 
 RANGE_POINTS = 1 << 21
 EXTENSIONS = (".las", ".laz")
-FARTHEST = 1e9  # metres; larger coordinates in an array are a scanner's mark for "no return"
+
+
+class UnusableSceneError(TileSegmentError):
+    """The points, as they are chosen, cannot be labelled. What a run has stored of them is of no use."""
 
 
 class ArraySource:
@@ -22,7 +27,7 @@ class ArraySource:
     name = identity = "points"
     crs = None
     units_note = "metres"
-    geographic = False
+    geographic = web_mercator = False
 
     def __init__(self, xyz: np.ndarray) -> None:
         self.xyz, self.points = xyz, len(xyz)
@@ -60,17 +65,28 @@ class PointRange:
 class Scene:
     sources: Sequence[las.Source] | Sequence[ArraySource]
     ranges: Sequence[PointRange]
+    classes: Sequence[int] | None = None  # the only ones to label
+    bounds: Sequence[float] | None = None  # the only place to label and write, in the files' coordinates
 
     @property
     def points(self) -> int:
         return sum(source.points for source in self.sources)
 
     def read_coordinates(self, part: PointRange) -> tuple[np.ndarray, np.ndarray]:
-        """The stored integers, (n, 3) int32, and which points have a position at all."""
+        """The stored integers, (n, 3) int32, and which points are to be labelled."""
         source = self.sources[part.source]
         if isinstance(source, ArraySource):
             return source.read_coordinates(part.start, part.stop)
-        return las.read_coordinates(source, part.start, part.stop)
+        xyz, usable = las.read_coordinates(source, part.start, part.stop, self.classes)
+        return xyz, usable & self.in_bounds(part, xyz) if self.bounds else usable
+
+    def in_bounds(self, part: PointRange, integers: np.ndarray) -> np.ndarray:
+        """The box includes its faces."""
+        source, inside = self.sources[part.source], np.ones(len(integers), bool)
+        for axis, ends in enumerate(np.reshape(self.bounds or (), (2, -1)).T):
+            low, high = (ends - source.offset[axis]) / source.scale[axis]
+            inside &= (integers[:, axis] >= low - 1e-3) & (integers[:, axis] <= high + 1e-3)
+        return inside
 
 
 def array_scene(xyz: np.ndarray) -> Scene:
@@ -78,28 +94,36 @@ def array_scene(xyz: np.ndarray) -> Scene:
     return Scene([ArraySource(xyz)], [PointRange(0, start, min(start + RANGE_POINTS, len(xyz))) for start in starts])
 
 
-def open_sources(inputs: Sequence[str], units: str | None) -> list[las.Source]:
-    """The files that these names, folders and globs stand for. They must share their coordinate system."""
-    urls = dict.fromkeys(url for name in inputs for url in _expand(name))
-    if not urls:
+def find_inputs(inputs: Sequence[str]) -> list[str]:
+    """The files that these names, folders and globs stand for."""
+    if not inputs:
         raise TileSegmentError("No input was given. Name a LAS or LAZ file, or a folder of them.")
-    first, *others = sources = [las.open_source(url, units) for url in urls]
-    for other in others:
-        if not _same_crs(first, other):
+    return list(dict.fromkeys(url for name in inputs for url in _expand(name)))
+
+
+def open_sources(inputs: Sequence[str], units: str | None) -> list[las.Source]:
+    """Those of the inputs that are LAS or LAZ files."""
+    sources = [las.open_source(url, units) for url in find_inputs(inputs) if not is_foreign(url)]
+    check_one_crs(sources)
+    return sources
+
+
+def check_one_crs(sources: Sequence[las.Source]) -> None:
+    for other in sources[1:]:
+        if not _same_crs(first := sources[0], other):
             raise TileSegmentError(
                 f"{first.name} is in {_describe(first)} but {other.name} is in {_describe(other)}. "
                 "Reproject them to one coordinate system, or run them apart."
             )
-    return sources
 
 
-def file_scene(sources: Sequence[las.Source]) -> Scene:
+def file_scene(sources: Sequence[las.Source], classes: Sequence[int] | None, bounds: Sequence[float] | None) -> Scene:
     ranges = [
         PointRange(number, start, stop)
         for number, source in enumerate(sources)
         for start, stop in las.point_ranges(source, RANGE_POINTS)
     ]
-    return Scene(sources, ranges)
+    return Scene(sources, ranges, classes, bounds)
 
 
 def _expand(name: str) -> list[str]:
@@ -111,11 +135,14 @@ def _expand(name: str) -> list[str]:
         found = [match if files.is_local(url) else fs.unstrip_protocol(match) for match in fs.glob(path)]
     else:
         return [url]
-    scans = sorted(url for url in found if url.lower().endswith(EXTENSIONS) and os.path.basename(url)[0] != ".")
+    visible = sorted(url for url in found if not os.path.basename(url).startswith("."))
+    readable = [url for url in visible if url.lower().endswith(EXTENSIONS) or is_foreign(url)]
+    earlier_outputs = {f"{os.path.splitext(url)[0]}.segmented" for url in readable}
+    inputs = [url for url in readable if os.path.splitext(url)[0] not in earlier_outputs]
+    scans = [url for url in inputs if not is_foreign(url)] or inputs
     if not scans:
-        raise TileSegmentError(f"There is no LAS or LAZ file in {name}. Check the path.")
-    earlier_outputs = {".segmented".join(os.path.splitext(url)) for url in scans}
-    return [url for url in scans if url not in earlier_outputs]
+        raise TileSegmentError(f"There is no LAS or LAZ file in {name}, nor one in another format. Check the path.")
+    return scans
 
 
 def _same_crs(one: las.Source, other: las.Source) -> bool:

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from tile_segment.storage import tables
-from tile_segment.storage.scene import Scene
+from tile_segment.storage.scene import Scene, UnusableSceneError
 from tile_segment.storage.shards import read_shard, write_array_metadata, write_shard
-from tile_segment.tiling.frame import Frame, anchor_frame
+from tile_segment.tiling.frame import FARTHEST, Frame, anchor_frame
 from tile_segment.tiling.tiles import CHUNK_POINTS, ROWS, chunk_boxes
 
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
@@ -19,6 +19,7 @@ EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 class ChunkBoxes:
     low: np.ndarray  # (chunks, 3) int32
     high: np.ndarray
+    points: int
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class TileFiles:
     def write(self, number: int, chunks: np.ndarray) -> None:
         write_shard(self.shard(number), self.slots, enumerate(chunks))
         boxes = chunk_boxes(chunks)
-        tables.save(self.boxes(number), ChunkBoxes(boxes[:, 0], boxes[:, 1]))
+        tables.save(self.boxes(number), ChunkBoxes(boxes[:, 0], boxes[:, 1], int((chunks[:, 3] >= 0).sum())))
 
     def read(self, number: int, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         for slot, chunk in read_shard(self.shard(number), self.slots, slots):
@@ -91,7 +92,8 @@ class TileStore:
         parts = [tables.load(files.boxes(number), ChunkBoxes) for number in range(len(scene.ranges))]
         counts = np.array([len(part.low) for part in parts], int)
         none = np.empty((0, 3), np.int32)
-        boxes = ChunkBoxes(np.vstack([none, *(p.low for p in parts)]), np.vstack([none, *(p.high for p in parts)]))
+        lows, highs = np.vstack([none, *(p.low for p in parts)]), np.vstack([none, *(p.high for p in parts)])
+        boxes = ChunkBoxes(lows, highs, sum(part.points for part in parts))
         source = np.array([part.source for part in scene.ranges], int)
         scales = np.array([each.scale for each in scene.sources], float)
         offsets = np.array([each.offset for each in scene.sources], float)
@@ -99,6 +101,11 @@ class TileStore:
         corners = np.vstack([ends * scales[of_chunk] + offsets[of_chunk] for ends in (boxes.low, boxes.high)])
         low, high = (corners.min(axis=0), corners.max(axis=0)) if len(corners) else (offsets[0], offsets[0])
         metres_per_unit = scene.sources[0].metres_per_unit((low[1] + high[1]) / 2)
+        if (extent := ((high - low) * metres_per_unit).max()) > FARTHEST:
+            raise UnusableSceneError(
+                f"The scene of {scene.sources[0].name} is {extent:.3g} m wide, over the limit of {FARTHEST:.0e} m. "
+                "Check its scale and its units."
+            )
         frame = anchor_frame(scales, offsets, low, np.asarray(metres_per_unit))
         return cls(files, frame, source, np.r_[0, np.cumsum(counts)], boxes)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from tile_segment.kernels import kernel
 
+FARTHEST = 1e9  # metres: the widest scene. A larger coordinate in an array is a scanner's mark for "no return"
 # Where the corner lies in its voxel. Irrational, so that points on a regular grid miss the voxels' borders.
 CORNER_IN_VOXEL = np.sqrt([2.0, 3.0, 5.0]) % 1 * 0.5 + 0.25
 

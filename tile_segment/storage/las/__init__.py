@@ -1,17 +1,18 @@
 """LAS, LAZ and COPC files, handled as bytes so that whatever we do not understand still survives."""
 
+from tile_segment.storage.las.fresh import Block, write_blocks
 from tile_segment.storage.las.in_memory import read_dimensions, write_points
 from tile_segment.storage.las.journal import Journal
 from tile_segment.storage.las.reader import coordinates, point_ranges, read_coordinates, read_records
 from tile_segment.storage.las.source import Source
 from tile_segment.storage.las.validation import open_source
-from tile_segment.storage.las.writer import Batch, check_writable, least_size, write_labelled
+from tile_segment.storage.las.writer import Batch, least_size, write_labelled
 
 __all__ = [
     "Batch",
+    "Block",
     "Journal",
     "Source",
-    "check_writable",
     "coordinates",
     "least_size",
     "open_source",
@@ -19,6 +20,7 @@ __all__ = [
     "read_coordinates",
     "read_dimensions",
     "read_records",
+    "write_blocks",
     "write_labelled",
     "write_points",
 ]

@@ -1,6 +1,7 @@
 """A file's coordinate reference system and units, from its WKT and GeoTIFF records."""
 
 import math
+import re
 import struct
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,6 +18,8 @@ UNITS = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937}
 _UNIT_NAMES = {"m": "metres", "ft": "feet", "us-ft": "US survey feet"}
 
 _PROJECTION = b"LASF_Projection"
+WKT = (_PROJECTION, 2112)
+_RADIUS, _ECCENTRICITY_SQUARED = 6378137.0, 0.00669437999014  # WGS 84
 _MODEL, _GEODETIC_CRS, _PROJECTED_CRS, _VERTICAL_CRS = 1024, 2048, 3072, 4096
 _GEODETIC_UNIT, _PROJECTED_UNIT, _PROJECTED_UNIT_SIZE, _VERTICAL_UNIT = 2052, 3076, 3077, 4099
 _PROJECTED_MODEL, _GEOGRAPHIC_MODEL = 1, 2
@@ -38,6 +41,10 @@ class Frame:
         return horizontal, self.vertical or horizontal
 
     @property
+    def web_mercator(self) -> bool:
+        return bool(self.crs and re.search("Pseudo.Mercator|Mercator.Auxiliary.Sphere", self.crs.to_wkt()))
+
+    @property
     def note(self) -> str:
         horizontal, vertical = (_unit_name(size) for size in self.unit_sizes)
         if self.geographic:
@@ -51,16 +58,31 @@ class Frame:
 
 def metres_per_degree(latitude: float) -> tuple[float, float]:
     """East and north, on the WGS 84 ellipsoid. Other ellipsoids differ by about 0.01%."""
-    radius, eccentricity_squared = 6378137.0, 0.00669437999014
     angle = math.radians(latitude)
-    w = 1 - eccentricity_squared * math.sin(angle) ** 2
-    across = math.radians(radius) / math.sqrt(w)
-    return across * math.cos(angle), across * (1 - eccentricity_squared) / w
+    w = 1 - _ECCENTRICITY_SQUARED * math.sin(angle) ** 2
+    across = math.radians(_RADIUS) / math.sqrt(w)
+    return across * math.cos(angle), across * (1 - _ECCENTRICITY_SQUARED) / w
+
+
+def metres_per_mercator_metre(northing: float) -> tuple[float, float]:
+    """East and north. Web Mercator stretches lengths: twofold at latitude 60."""
+    angle = math.atan(math.sinh(min(abs(northing) / _RADIUS, math.pi)))
+    east, north = metres_per_degree(math.degrees(angle))
+    return east / math.radians(_RADIUS), north * math.cos(angle) / math.radians(_RADIUS)
+
+
+def metric_wkt(definition: str) -> str | None:
+    """The WKT of a CRS given in any form, if all its axes are in metres."""
+    try:
+        crs = pyproj.CRS.from_user_input(definition)
+    except CRSError:
+        return None
+    return crs.to_wkt() if all(axis.unit_conversion_factor == 1 for axis in crs.axis_info) else None
 
 
 def read_frame(file: BinaryIO, header: Header) -> Frame:
     """The kind of record that the header's WKT flag names comes first, and the other fills its gaps."""
-    texts = header.payloads(file, (_PROJECTION, 2112)) + header.payloads(file, (b"liblas", 2112))
+    texts = header.payloads(file, WKT) + header.payloads(file, (b"liblas", 2112))
     systems = (_parse(text.partition(b"\0")[0].decode(errors="replace")) for text in texts[:8])
     wkt = _frame_of(next(filter(None, systems), None))
     keys = _frame_of_keys(_read_keys(file, header))

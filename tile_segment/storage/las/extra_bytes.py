@@ -82,12 +82,18 @@ def make_way(dimensions: list[Dimension], names: list[str]) -> list[Dimension]:
     taken = wanted | {dimension.name.lower() for dimension in kept}
     for index, dimension in enumerate(kept):
         if dimension.name.lower() in wanted:
-            candidates = (f"{dimension.name}_original{number if number > 1 else ''}" for number in count(1))
-            name = next(name for name in candidates if name.lower() not in taken)
-            taken.add(name.lower())
+            name = free_name(dimension.name, taken)
             descriptor = dimension.descriptor[:4] + _text(name) + dimension.descriptor[36:]
             kept[index] = replace(dimension, descriptor=descriptor)
     return kept
+
+
+def free_name(name: str, taken: set[str]) -> str:
+    """Another name for a user's dimension. It joins the lower-case names that are `taken`."""
+    candidates = (f"{name}_original{number if number > 1 else ''}" for number in count(1))
+    name = next(name for name in candidates if name.lower() not in taken)
+    taken.add(name.lower())
+    return name
 
 
 def describe(types: Mapping[str, np.dtype], start: int, description: bytes) -> list[Dimension]:

@@ -1,6 +1,6 @@
 """Reading any range of points on its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -29,8 +29,10 @@ def read_records(source: Source, start: int, stop: int) -> np.ndarray:
     return _read(source, start, stop, ALL_LAYERS)
 
 
-def read_coordinates(source: Source, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """Raw coordinates (n, 3) int32, and which points are usable: neither withheld nor noise."""
+def read_coordinates(
+    source: Source, start: int, stop: int, wanted: Sequence[int] | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Raw coordinates (n, 3) int32, and which points are usable: not withheld, and of a `wanted` class or no noise."""
     extended = layout_of(source).header.format >= FIRST_EXTENDED_FORMAT
     raw, usable = np.empty((stop - start, 3), np.int32), np.empty(stop - start, bool)
     done = 0
@@ -39,7 +41,8 @@ def read_coordinates(source: Source, start: int, stop: int) -> tuple[np.ndarray,
         flags = records[:, 15].copy()
         classes, withheld = (records[:, 16].copy(), flags & 0x04) if extended else (flags & 0x1F, flags & 0x80)
         raw[block] = coordinates(records)
-        usable[block] = (withheld == 0) & (classes != _NOISE_CLASSES[0]) & (classes != _NOISE_CLASSES[1])
+        chosen = np.isin(classes, wanted) if wanted else (classes != _NOISE_CLASSES[0]) & (classes != _NOISE_CLASSES[1])
+        usable[block] = (withheld == 0) & chosen
         done = block.stop
     return raw, usable
 

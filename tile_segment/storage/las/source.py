@@ -9,7 +9,7 @@ import numpy as np
 
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage.files import version_of
-from tile_segment.storage.las.crs import metres_per_degree
+from tile_segment.storage.las.crs import metres_per_degree, metres_per_mercator_metre
 from tile_segment.storage.las.files import FileFault, read_at, reading
 from tile_segment.storage.las.header import Header
 from tile_segment.storage.las.layout import Layout, read_layout
@@ -30,12 +30,16 @@ class Source:
     crs_name: str
     units_note: str
     geographic: bool
+    web_mercator: bool
+    external_waveforms: bool
     unit_sizes: tuple[float, float]  # horizontal and vertical, in metres; degrees ignore the first
     identity: str
 
     def metres_per_unit(self, y: float) -> np.ndarray:
         """Metres in one file unit along each axis, at northing or latitude `y`."""
         horizontal, vertical = self.unit_sizes
+        if self.web_mercator:
+            return np.array([*np.multiply(metres_per_mercator_metre(y * horizontal), horizontal), vertical])
         if not self.geographic:
             return np.array([horizontal, horizontal, vertical])
         if abs(y) > 90:

@@ -8,6 +8,7 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.storage.files import absolute
 from tile_segment.storage.las.crs import UNITS, read_frame
 from tile_segment.storage.las.files import name_of, reading
+from tile_segment.storage.las.header import EXTERNAL_WAVEFORMS_BIT
 from tile_segment.storage.las.layout import read_layout
 from tile_segment.storage.las.reader import read_coordinates
 from tile_segment.storage.las.source import Source, identify
@@ -38,6 +39,8 @@ def open_source(url: str, units: str | None = None) -> Source:
         crs_name=frame.crs.name if frame.crs else "no named CRS",
         units_note=frame.note + (" (as given)" if units else ""),
         geographic=frame.geographic,
+        web_mercator=frame.web_mercator and not units,
+        external_waveforms=bool(header.fields["encoding"] & EXTERNAL_WAVEFORMS_BIT),
         unit_sizes=frame.unit_sizes,
         identity=identity,
     )

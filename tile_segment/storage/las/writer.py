@@ -25,13 +25,8 @@ _BLOCK_BYTES = 4 << 20
 _BEST_COMPRESSION = 12
 
 
-def check_writable(source: Source, target_url: str, dimensions: Mapping[str, np.dtype]) -> None:
-    """Raises whatever `write_labelled` would refuse, without touching the target."""
-    _plan(source, target_url, dimensions)
-
-
 def least_size(source: Source, target_url: str, dimensions: Mapping[str, np.dtype]) -> int:
-    """Bytes of the output: close for LAS, and a low guess for LAZ."""
+    """Bytes of the output: close for LAS, and a low guess for LAZ. Raises whatever `write_labelled` would."""
     output, header = _plan(source, target_url, dimensions)[0], layout_of(source).header
     plain, tail = source.points * int(output.fields["record_size"]), header.file_size - header.points_stop
     if not output.compressed:
