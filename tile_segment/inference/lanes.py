@@ -16,6 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, overload, register
 WIDTH = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, WIDTH)
+_intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic  # callers leave out the first argument
 
 Lanes = Any  # in a kernel, 16 floats or one; elsewhere, a tensor of shape (n, 16) or (n, 1)
 
@@ -127,7 +128,7 @@ def _number_at_most(a, b):  # type: ignore[no-untyped-def]
     return (lambda a, b: 1.0 * (a <= b)) if _LANES not in (a, b) else None
 
 
-@intrinsic
+@_intrinsic
 def _extract(_: Any, a: Any, index: Any) -> Any:
     return types.float32(a, index), lambda context, builder, signature, values: builder.extract_element(*values)
 
@@ -141,12 +142,12 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, which: int
     return builder.gep(context.make_array(signature.args[which])(context, builder, values[which]).data, [index])
 
 
-@intrinsic
+@_intrinsic
 def repeat(_: Any, number: Any) -> Any:
     return _LANES(number), lambda context, builder, signature, values: _widen(context, builder, values[0], number)
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Sixteen floats from a flat position in a contiguous float32 array. Nothing checks the bounds."""
 
@@ -157,7 +158,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
     return _LANES(array, types.int64), emit
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, start: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values, 0, values[1])
@@ -166,7 +167,7 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
     return types.void(array, types.int64, value), emit
 
 
-@intrinsic
+@_intrinsic
 def gather(_: Any, array: Any, column: Any, rows: Any, start: Any) -> Any:
     """`array[rows.flat[start : start + 16], column]` of a contiguous float32 matrix."""
 
@@ -184,12 +185,12 @@ def gather(_: Any, array: Any, column: Any, rows: Any, start: Any) -> Any:
     return _LANES(array, types.int64, rows, types.int64), emit
 
 
-@intrinsic
+@_intrinsic
 def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
-@intrinsic
+@_intrinsic
 def first_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set."""
     return types.int64(types.int64), lambda c, builder, s, values: builder.cttz(values[0], cgutils.false_bit)

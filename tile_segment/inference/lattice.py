@@ -67,7 +67,8 @@ def make_pyramid(keys: np.ndarray, threads: int = 1) -> list[Level]:
     for most in VOXEL_CELLS:
         first, size = octree_nodes(keys, most)
         table = np.empty((len(size), 27), np.int32)
-        spread(_adjacent, len(size), threads, keys[first[:-1]] & -size, size, table)
+        begins, beyond = keys[first[:-1]] & -size, 1 << 62
+        spread(_adjacent, len(size), threads, np.append(begins, beyond), np.append(begins + size, beyond), table)
         voxel_of_cell = np.repeat(np.arange(len(size), dtype=np.int32), np.diff(first))
         levels.append(Level(voxel_of_cell[below], table))
         below = first[:-1]
@@ -126,27 +127,37 @@ def octree_nodes(keys: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inline
-def _first_ending_after(begin: np.ndarray, size: np.ndarray, key: int, guess: int) -> int:
-    """A binary search that first gallops out from a guess."""
-    low, high, stride = guess, guess, 1
-    while low >= 0 and begin[low] + size[low] > key:
+def _first_above(ends: np.ndarray, key: int, guess: int) -> int:
+    """A binary search that first gallops out from a guess. The last row must be above every key."""
+    low, high, stride = guess, guess, 4
+    while low >= 0 and ends[low] > key:
         low, high, stride = max(low - stride, -1), low, stride * 4
-    while high < len(begin) and begin[high] + size[high] <= key:
-        low, high, stride = high, min(high + stride, len(begin)), stride * 4
+    while ends[high] <= key:
+        low, high, stride = high, min(high + stride, len(ends) - 1), stride * 4
     while high - low > 1:
         middle = (low + high) >> 1
-        after = begin[middle] + size[middle] > key
-        low, high = (low if after else middle), (middle if after else high)
+        above = ends[middle] > key
+        low, high = (low if above else middle), (middle if above else high)
     return high
 
 
 @kernel
-def _adjacent(start: int, stop: int, begin: np.ndarray, size: np.ndarray, table: np.ndarray) -> None:
+def _adjacent(start: int, stop: int, begins: np.ndarray, ends: np.ndarray, table: np.ndarray) -> None:
     """At each offset, the first voxel that overlaps the node of the same size there."""
-    last = np.zeros(27, np.int64)
+    keys, found = np.empty(27, np.int64), np.empty(27, np.uint64)
     for v in range(start, stop):
+        size = ends[v] - begins[v]
         for k in range(27):
-            key = step(begin[v], size[v], 0, k // 9 - 1) | step(begin[v], size[v], 1, k // 3 % 3 - 1)
-            key |= step(begin[v], size[v], 2, k % 3 - 1)
-            found = last[k] = min(_first_ending_after(begin, size, key, last[k]), len(begin) - 1)
-            table[v, k] = found if begin[found] < key + size[v] and begin[found] + size[found] > key else -1
+            keys[k] = step(begins[v], size, 0, k // 9 - 1) | step(begins[v], size, 1, k // 3 % 3 - 1)
+            keys[k] |= step(begins[v], size, 2, k % 3 - 1)
+        # The 27 searches go in step and without branches, so that the processor overlaps them.
+        low = _first_above(ends, keys.min(), v)
+        span = _first_above(ends, keys.max(), v) - low + 1
+        found.fill(low)
+        while span > 1:
+            half = np.uint64(span >> 1)
+            for k in range(27):
+                found[k] += half * np.uint64(ends[found[k] + half - np.uint64(1)] <= keys[k])
+            span -= span >> 1
+        for k in range(27):
+            table[v, k] = np.int64(found[k]) if begins[found[k]] < keys[k] + size else -1

@@ -25,7 +25,7 @@ def find_neighbours(cells: Cells, threads: int = 1) -> np.ndarray:
 
 
 def _box_tree(xyz: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes (k, 6, 16) with the low and high corners of 16 children, from the bottom up, and where each level starts."""
+    """Nodes (k, 6, 16) with the corners of 16 children each, from the bottom up, and where each level starts."""
     low, high = np.minimum.reduceat(xyz, first[:-1]), np.maximum.reduceat(xyz, first[:-1])
     levels: list[np.ndarray] = []
     while not levels or len(low) > 1:
@@ -51,7 +51,14 @@ def _collect(
 ) -> int:
     """Copy the cells within the leaf's box, grown by `reach`, to `near` and `ids`. Returns their number."""
     box = boxes[leaf // WIDTH, :, leaf % WIDTH]
-    x0, y0, z0, x1, y1, z1 = box[0] - reach, box[1] - reach, box[2] - reach, box[3] + reach, box[4] + reach, box[5] + reach
+    x0, y0, z0, x1, y1, z1 = (
+        box[0] - reach,
+        box[1] - reach,
+        box[2] - reach,
+        box[3] + reach,
+        box[4] + reach,
+        box[5] + reach,
+    )
     count, depth = 0, 1
     stack[0, 0], stack[0, 1] = len(levels) - 1, 0
     while depth:
@@ -59,7 +66,9 @@ def _collect(
         level, node = stack[depth, 0], stack[depth, 1]
         at = (levels[level] + node) * 6 * WIDTH
         gap = larger(load(boxes, at) - x1, larger(load(boxes, at + 16) - y1, load(boxes, at + 32) - z1))
-        gap = larger(larger(gap, x0 - load(boxes, at + 48)), larger(y0 - load(boxes, at + 64), z0 - load(boxes, at + 80)))
+        gap = larger(
+            larger(gap, x0 - load(boxes, at + 48)), larger(y0 - load(boxes, at + 64), z0 - load(boxes, at + 80))
+        )
         hits = bits_at_most(gap, 0.0)
         while hits:
             child = node * WIDTH + first_bit(hits)

@@ -70,7 +70,14 @@ def fit_plane(edge: Vector, weight: Lanes) -> Plane:
     xx, yy, zz = total(wx * x) - mx * mx + 1e-4, total(wy * y) - my * my + 1e-4, total(wz * z) - mz * mz + 1e-4
     xy, xz, yz = total(wx * y) - mx * my, total(wx * z) - mx * mz, total(wy * z) - my * mz
     # The normal is the dominant direction of the covariance's adjugate, and squaring brings it out.
-    a = (yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy, xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - xx * yz)
+    a = (
+        yy * zz - yz * yz,
+        xx * zz - xz * xz,
+        xx * yy - xy * xy,
+        xz * yz - xy * zz,
+        xy * yz - xz * yy,
+        xy * xz - xx * yz,
+    )
     breadth = 4.0 * (a[0] + a[1] + a[2]) / ((xx + yy + zz) * (xx + yy + zz))
     a = _square(abs(a[0]) + 1e-12, abs(a[1]) + 1e-12, abs(a[2]) + 1e-12, a[3], a[4], a[5])
     a = _square(a[0], a[1], a[2], a[3], a[4], a[5])

@@ -14,7 +14,7 @@ TURN = 2.0  # the cost of a normal at right angles to the surface's
 
 @inline
 def _miss(shape: np.ndarray, witness: np.ndarray, point: Vector) -> tuple[float, float, Vector]:
-    """A point's distance to a region in sigmas, the sigma, and the normal. Free-form regions use the witness's plane."""
+    """A point's distance to a region in sigmas, the sigma, and the normal. Free-form ones use the witness's plane."""
     if is_fitted(shape):
         residual, normal = distance(shape, point)
         return abs(residual) / shape[SIGMA], shape[SIGMA], normal
@@ -77,8 +77,35 @@ def assign_cells(
 
 
 @kernel
+def explained_cells(
+    cells: np.ndarray, neighbours: np.ndarray, shapes: np.ndarray, labels: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """For each region, how many of its cells also lie on the shape of a much larger region next to them."""
+    counts = np.zeros(len(shapes), np.int64)
+    for i in range(len(labels)):
+        own = labels[i]
+        if own < 0 or sizes[own] > 2000:
+            continue
+        for j in neighbours[i]:
+            other = labels[j]
+            if (
+                other >= 0
+                and sizes[other] > 2 * sizes[own]
+                and _miss(shapes[other], cells[j], vector(cells[i], 0))[0] < ADMISSION
+            ):
+                counts[own] += 1
+                break
+    return counts
+
+
+@kernel
 def assign_points(
-    xyz: np.ndarray, cell_of: np.ndarray, cells: np.ndarray, neighbours: np.ndarray, shapes: np.ndarray, labels: np.ndarray
+    xyz: np.ndarray,
+    cell_of: np.ndarray,
+    cells: np.ndarray,
+    neighbours: np.ndarray,
+    shapes: np.ndarray,
+    labels: np.ndarray,
 ) -> np.ndarray:
     """A point takes its cell's region, unless the cell holds a boundary and the point lies on the other side of it."""
     mixed = np.zeros(len(labels), np.bool_)

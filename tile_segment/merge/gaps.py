@@ -56,7 +56,9 @@ def find_gaps(groups: Groups, shapes: np.ndarray, outlines: Outlines) -> Gaps:
         first = np.repeat(some, [len(rows) for rows in near])
         second = np.concatenate([[], *near]).astype(np.int64)
         smaller = (cells[second] < cells[first]) | ((cells[second] == cells[first]) & (second > first))
-        found.append(_measure(groups.pool, groups.starts, groups.rows, shapes, outlines.middle, first[smaller], second[smaller]))
+        found.append(
+            _measure(groups.pool, groups.starts, groups.rows, shapes, outlines.middle, first[smaller], second[smaller])
+        )
     rows = np.concatenate(found)
     return Gaps(rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64), rows[:, 2:5], rows[:, 5:8], *rows[:, 8:].T)
 
@@ -92,7 +94,13 @@ def _outline(pool: np.ndarray, starts: np.ndarray, rows: np.ndarray, shapes: np.
 
 @kernel
 def _measure(
-    pool: np.ndarray, starts: np.ndarray, rows: np.ndarray, shapes: np.ndarray, middles: np.ndarray, first: np.ndarray, second: np.ndarray
+    pool: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    shapes: np.ndarray,
+    middles: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
 ) -> np.ndarray:
     out, count = np.empty((len(first), 11)), 0
     loaded, one, few = -1, draw(pool, rows[:0], 0), draw(pool, rows[:0], 0)

@@ -27,16 +27,22 @@ class PointLabels:
     offset: np.ndarray  # float32, voxels from the network's local surface along that normal
 
 
-def merge_job(points: JobPoints, inference: Inference, noise: float, rule: str, threads: int = 1) -> tuple[PointLabels, Pieces]:
+def merge_job(
+    points: JobPoints, inference: Inference, noise: float, rule: str, threads: int = 1
+) -> tuple[PointLabels, Pieces]:
     """`noise` is the scan's, in voxels. Cells and neighbours are quicker to make again than to store."""
     cells, said = make_cells(points.xyz), inference.cells
     neighbours = find_neighbours(cells, threads)
-    graph = CellGraph(_samples(cells.xyz, neighbours, said.normal, said.roughness, said.primitive), neighbours, noise)
+    graph = CellGraph(
+        _samples(cells.xyz, neighbours, said.normal, said.roughness, said.primitive), neighbours, cells.keys, noise
+    )
     regions = shape_regions(graph, link_cells(inference, rule), threads)
     xyz = np.ascontiguousarray(points.xyz)
     region = assign_points(xyz, cells.of_point, graph.cells, neighbours, regions.shapes, regions.labels)
-    piece, pieces = make_pieces(points, region, graph, regions, cells.keys)
-    return PointLabels(piece, said.normal[cells.of_point], _offsets(xyz, cells.of_point, graph.cells, said.offset)), pieces
+    piece, pieces = make_pieces(points, region, graph, regions)
+    return PointLabels(
+        piece, said.normal[cells.of_point], _offsets(xyz, cells.of_point, graph.cells, said.offset)
+    ), pieces
 
 
 def link_cells(inference: Inference, rule: str) -> np.ndarray:
@@ -70,5 +76,8 @@ def _offsets(xyz: np.ndarray, cell_of: np.ndarray, cells: np.ndarray, offset: np
     out = np.empty(len(xyz), np.float32)
     for p in range(len(xyz)):
         cell = cells[cell_of[p]]
-        out[p] = dot(minus(vector(xyz[p], 0), vector(cell, 0)), vector(cell, NORMAL)) + offset[cell_of[p]] * cell[REACH] / 127
+        out[p] = (
+            dot(minus(vector(xyz[p], 0), vector(cell, 0)), vector(cell, NORMAL))
+            + offset[cell_of[p]] * cell[REACH] / 127
+        )
     return out

@@ -8,7 +8,7 @@ from tile_segment.primitives import PLANE
 from tile_segment.shapes.algebra import along, copy, length, minus, vector
 from tile_segment.shapes.choice import noise_floor
 from tile_segment.shapes.fit import Groups, draw, pick
-from tile_segment.shapes.refine import refine
+from tile_segment.shapes.refine import refine, rms
 from tile_segment.shapes.surface import KIND, SIGMA, distance, is_fitted
 
 KEPT = 96  # samples that stand for a region
@@ -59,7 +59,9 @@ def _join(
         from_a = min(len(rows_a), KEPT - from_b)
         mixed = np.empty(from_a + from_b, np.int32)
         for k in range(len(mixed)):
-            mixed[k] = rows_a[pick(k, from_a, len(rows_a))] if k < from_a else rows_b[pick(k - from_a, from_b, len(rows_b))]
+            mixed[k] = (
+                rows_a[pick(k, from_a, len(rows_a))] if k < from_a else rows_b[pick(k - from_a, from_b, len(rows_b))]
+            )
         if _one_surface(pool, rows_a, rows_b, mixed, shapes[a], shapes[b], slack, noise, joint):
             parent[b], size[a] = a, size[a] + size[b]
             copy(mixed, kept[a])
@@ -85,12 +87,13 @@ def _one_surface(
             continue
         one, two = draw(pool, rows_a, KEPT), draw(pool, rows_b, KEPT)
         copy(shape, joint)
-        start = max(_rms(joint, one, np.inf), _rms(joint, two, np.inf), sigma_b)
+        start = max(rms(joint, one, np.inf), rms(joint, two, np.inf), sigma_b)
         refine(joint, draw(pool, mixed, KEPT), noise_floor(noise), start, 12)
         luck = 1 + 1 / np.sqrt(len(two))
-        if _rms(joint, one, 3 * a[SIGMA]) <= slack * max(a[SIGMA], _rms(a, one, 3 * a[SIGMA])) and _rms(
-            joint, two, 3 * sigma_b
-        ) <= slack * luck * sigma_b:
+        if (
+            rms(joint, one, 3 * a[SIGMA]) <= slack * max(a[SIGMA], rms(a, one, 3 * a[SIGMA]))
+            and rms(joint, two, 3 * sigma_b) <= slack * luck * sigma_b
+        ):
             return True
         if a[KIND] == b[KIND] == PLANE:
             break
@@ -107,11 +110,3 @@ def within_reach(shape: np.ndarray, own: np.ndarray, other: np.ndarray) -> bool:
         allowance = min(0.1 * length(minus(vector(row, 0), middle)), 60 * shape[SIGMA])
         near += abs(distance(shape, vector(row, 0))[0]) <= 4 * shape[SIGMA] + allowance
     return near >= 0.7 * len(other)
-
-
-@subroutine
-def _rms(shape: np.ndarray, sample: np.ndarray, cap: float) -> float:
-    squares = 0.0
-    for row in sample:
-        squares += min(abs(distance(shape, vector(row, 0))[0]), cap) ** 2
-    return np.sqrt(squares / len(sample))

@@ -15,7 +15,9 @@ def mean_linkage(nodes: int, decisions: Decisions) -> np.ndarray:
     """In rounds, each region joins the neighbour with the best mean score. One wrong edge cannot join two surfaces."""
     region = np.arange(nodes, dtype=np.int32)
     for floor in FLOORS:
-        while len(best := _best_pairs(label_count(region), decisions.first, decisions.second, _belief(decisions), floor)):
+        while len(
+            best := _best_pairs(label_count(region), decisions.first, decisions.second, _belief(decisions), floor)
+        ):
             joined = components(label_count(region), decisions.first[best], decisions.second[best])
             region, decisions = joined[region], decisions.between(joined)
     return region

@@ -35,7 +35,9 @@ class InstanceTable:
         return cls(*counts, number, vector, vector, number, number, number, number, number, vector, vector, shapes)
 
 
-def measure(pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups: Groups, wanted: np.ndarray) -> InstanceTable:
+def measure(
+    pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups: Groups, wanted: np.ndarray
+) -> InstanceTable:
     """`region` gives each piece's row in `shapes`."""
 
     def reduce(operation: np.ufunc, values: np.ndarray, start: float = 0.0) -> np.ndarray:
@@ -62,7 +64,9 @@ def measure(pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups: G
         rms=only(np.sqrt(squares), PLANE, CYLINDER, SPHERE, CONE, TORUS),
         centre=np.where(np.isin(kind, (PLANE, FREE_FORM))[:, None], on_plane, origin + halfway[:, None] * axis),
         direction=only(axis, PLANE, CYLINDER, CONE, TORUS),
-        radius=only(shapes[:, RADIUS] + halfway * np.tan(shapes[:, SECOND]) * (kind == CONE), CYLINDER, SPHERE, CONE, TORUS),
+        radius=only(
+            shapes[:, RADIUS] + halfway * np.tan(shapes[:, SECOND]) * (kind == CONE), CYLINDER, SPHERE, CONE, TORUS
+        ),
         minor_radius=only(shapes[:, SECOND], TORUS),
         length=only(top - bottom, CYLINDER, CONE),
         half_angle=only(np.degrees(shapes[:, SECOND]), CONE),

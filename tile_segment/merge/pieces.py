@@ -7,11 +7,10 @@ import numpy as np
 from tile_segment.kernels import kernel
 from tile_segment.merge.regions import CellGraph, Regions
 from tile_segment.merge.union_find import group_rows, relabel
+from tile_segment.primitives import PLANE
 from tile_segment.shapes.algebra import accumulate, along, dot, minus, vector
 from tile_segment.shapes.fit import pick
-from tile_segment.shapes.guesses import spread_of
-from tile_segment.shapes.surface import AXIS, CENTRE, KIND, NORMAL, distance, is_fitted
-from tile_segment.primitives import PLANE
+from tile_segment.shapes.surface import AXIS, CENTRE, KIND, distance, is_fitted
 from tile_segment.tiling.job import JobPoints
 
 SAMPLES = 64  # kept of a flat piece; a curved one keeps four times as many
@@ -60,9 +59,7 @@ class Pieces:
         return len(self.summaries.points)
 
 
-def make_pieces(
-    points: JobPoints, region: np.ndarray, graph: CellGraph, regions: Regions, keys: np.ndarray
-) -> tuple[np.ndarray, Pieces]:
+def make_pieces(points: JobPoints, region: np.ndarray, graph: CellGraph, regions: Regions) -> tuple[np.ndarray, Pieces]:
     """The piece of each point, and the pieces. `region` is that of each point."""
     region = np.where(points.owns(points.xyz), region, np.int32(-1))
     owned = points.owns(graph.cells[:, :3])
@@ -79,11 +76,15 @@ def make_pieces(
 
     # A piece that is a sliver of its region is still fitted well, from the region's cells in the halo.
     wanted = np.maximum(np.where(shapes[:, KIND] == PLANE, SAMPLES, 4 * SAMPLES), summaries.cells // THINNING)
-    drawn = np.append(_draw(*group_rows(of_cell, len(shapes)), wanted), np.flatnonzero(owned & (of_cell < 0))[::THINNING])
+    drawn = np.append(
+        _draw(*group_rows(of_cell, len(shapes)), wanted), np.flatnonzero(owned & (of_cell < 0))[::THINNING]
+    )
     samples = Samples(of_cell[drawn], graph.cells[drawn, :3] + points.corner, graph.cells[drawn, 3:].astype(np.float32))
 
     seam = np.flatnonzero(_on_seam(graph.neighbours, owned) & (of_cell >= 0))
-    place = (graph.cells[seam, :3].astype(np.int64) + points.corner) @ np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 1])
+    place = (graph.cells[seam, :3].astype(np.int64) + points.corner) @ np.array(
+        [0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 1]
+    )
     return piece, Pieces(summaries, samples, Rim(place, of_cell[seam], owned[seam]))
 
 
@@ -116,7 +117,9 @@ def _sum_points(xyz: np.ndarray, piece: np.ndarray, shapes: np.ndarray) -> tuple
 
 
 @kernel
-def _areas(cells: np.ndarray, neighbours: np.ndarray, labels: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _areas(
+    cells: np.ndarray, neighbours: np.ndarray, labels: np.ndarray, starts: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
     """Points spread evenly over an area A have a covariance with sqrt(det) near A / 4 pi, also at a border."""
     areas, m = np.zeros(len(starts) - 1), np.empty((3, 3))
     for g in range(len(areas)):
@@ -132,7 +135,9 @@ def _areas(cells: np.ndarray, neighbours: np.ndarray, labels: np.ndarray, starts
                     accumulate(m, edge, 1.0)
                     mean, count = along(mean, 1.0, edge), count + 1
             accumulate(m, mean, -1 / count)
-            minors = m[0, 0] * m[1, 1] + m[0, 0] * m[2, 2] + m[1, 1] * m[2, 2] - m[0, 1] ** 2 - m[0, 2] ** 2 - m[1, 2] ** 2
+            minors = (
+                m[0, 0] * m[1, 1] + m[0, 0] * m[2, 2] + m[1, 1] * m[2, 2] - m[0, 1] ** 2 - m[0, 2] ** 2 - m[1, 2] ** 2
+            )
             areas[g] += 4 * np.pi * np.sqrt(max(minors, 0.0)) / count**2 * size / drawn
     return areas
 

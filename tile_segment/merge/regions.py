@@ -1,20 +1,26 @@
 """From the network's regions to regions that each lie on one shape: fit, split, join and sharpen, in rounds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from tile_segment.inference.lattice import octree_nodes
 from tile_segment.kernels import kernel
-from tile_segment.merge.assign import assign_cells
+from tile_segment.merge.assign import assign_cells, explained_cells
 from tile_segment.merge.fragments import sum_decisions
 from tile_segment.merge.join import join_explained
 from tile_segment.merge.union_find import group_rows, label_count, number_sets, relabel, union
 from tile_segment.primitives import FREE_FORM, NONE
-from tile_segment.shapes.choice import WHOLE
+from tile_segment.shapes.choice import EXACT, WHOLE
 from tile_segment.shapes.fit import Groups, choose_shapes, polish_shapes
-from tile_segment.shapes.surface import KIND, REACH, SHAPE_WIDTH, SHARE, SIGMA
+from tile_segment.shapes.surface import KIND, SHAPE_WIDTH, SHARE, SIGMA, VOTE
 
 LEAST_CELLS = 7  # fewer say nothing about a shape
+SLIVER = 0.55  # a region with this share of its cells on larger neighbours' shapes is dissolved
+LEAF_CELLS = 200  # a larger region is no leaf
+SURROUNDINGS = 1024  # cells, at most
+FOLIAGE = 0.2  # the share of its surroundings on no surface that makes a small region a leaf
 ROUNDS = 3
 SLACK = 1.2
 
@@ -23,7 +29,15 @@ SLACK = 1.2
 class CellGraph:
     cells: np.ndarray  # (m, SAMPLE_WIDTH) float64
     neighbours: np.ndarray  # (m, 16) int32
+    keys: np.ndarray  # (m,) Morton keys
     noise: float  # voxels
+
+    @cached_property
+    def clutter(self) -> np.ndarray:
+        """For each cell, the share of its surroundings that the network puts on no surface."""
+        first, _ = octree_nodes(self.keys, SURROUNDINGS)
+        counts = np.diff(np.append(0, np.cumsum(self.cells[:, VOTE] == NONE))[first])
+        return np.repeat(counts / np.diff(first), np.diff(first))
 
     def groups(self, labels: np.ndarray, count: int) -> Groups:
         return Groups(self.cells, *group_rows(labels, count))
@@ -34,7 +48,7 @@ class Regions:
     labels: np.ndarray  # (m,) int32; -1: none
     shapes: np.ndarray  # (k, SHAPE_WIDTH)
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.labels + 1, minlength=len(self.shapes) + 1)[1:]
 
@@ -46,14 +60,28 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
     """`linked` is each cell's region by the discriminator alone."""
     regions = Regions(linked, np.zeros((label_count(linked), SHAPE_WIDTH)))
     for turn in range(ROUNDS):
-        regions = regions.keep(regions.sizes >= LEAST_CELLS)
+        regions = _worth_fitting(graph, regions)
         shapes = regions.shapes
-        choose_shapes(graph.groups(regions.labels, len(shapes)), shapes[:, KIND] == NONE, graph.noise, True, shapes, threads)
+        choose_shapes(
+            graph.groups(regions.labels, len(shapes)), shapes[:, KIND] == NONE, graph.noise, True, shapes, threads
+        )
         regions = _join_touching(graph, regions)
+        if turn:
+            explained = explained_cells(graph.cells, graph.neighbours, regions.shapes, regions.labels, regions.sizes)
+            regions = regions.keep(explained < SLIVER * regions.sizes)
         regions = _sharpen(graph, regions, last=turn == ROUNDS - 1)
-    regions = regions.keep(regions.sizes >= LEAST_CELLS)
-    polish_shapes(graph.groups(regions.labels, len(regions.shapes)), regions.sizes > 0, graph.noise, regions.shapes, threads)
+    regions = _worth_fitting(graph, regions)
+    polish_shapes(
+        graph.groups(regions.labels, len(regions.shapes)), regions.sizes > 0, graph.noise, regions.shapes, threads
+    )
     return regions
+
+
+def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
+    """A leaf is flat too. What gives it away is that it is small, and that little around it is a surface."""
+    sizes = regions.sizes
+    around = np.bincount(regions.labels + 1, graph.clutter, len(sizes) + 1)[1:]
+    return regions.keep((sizes >= LEAF_CELLS) | ((sizes >= LEAST_CELLS) & (around <= FOLIAGE * sizes)))
 
 
 def _join_touching(graph: CellGraph, regions: Regions) -> Regions:
@@ -68,7 +96,7 @@ def _join_touching(graph: CellGraph, regions: Regions) -> Regions:
 def _sharpen(graph: CellGraph, regions: Regions, last: bool) -> Regions:
     """Move cells to the surface that they lie on. Cells that a shape gives up form new regions, not yet fitted."""
     shapes, home, labels = regions.shapes, regions.labels, regions.labels.copy()
-    exact = shapes[:, SIGMA] < 0.01
+    exact = shapes[:, SIGMA] < EXACT
     release = np.where((shapes[:, SHARE] < WHOLE) | exact, 3.5, 6.0)
     release[shapes[:, KIND] == FREE_FORM] = np.inf
     assign_cells(graph.cells, graph.neighbours, shapes, release, home, labels, 6)
@@ -77,14 +105,14 @@ def _sharpen(graph: CellGraph, regions: Regions, last: bool) -> Regions:
     moved = labels != home
     changes = np.bincount(np.append(labels[moved], home[moved]) + 1, minlength=len(shapes) + 1)[1:]
     shapes[changes > 0.15 * regions.sizes, KIND] = NONE
-    freed = (labels < 0) & ((home >= 0) | (graph.noise < 0.01))
-    fresh = number_sets(_connect(graph.neighbours, freed, home), freed)
+    freed = (labels < 0) & ((home >= 0) | (graph.noise < EXACT))
+    fresh = number_sets(_connect(graph.neighbours, freed), freed)
     labels = np.where(freed, fresh + np.int32(len(shapes)), labels)
     return Regions(labels, np.concatenate([shapes, np.zeros((label_count(fresh), SHAPE_WIDTH))]))
 
 
 @kernel
-def _connect(neighbours: np.ndarray, wanted: np.ndarray, home: np.ndarray) -> np.ndarray:
+def _connect(neighbours: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     parent = np.arange(len(wanted), dtype=np.int32)
     for i in range(len(wanted)):
         for j in neighbours[i, : 10 * wanted[i]]:

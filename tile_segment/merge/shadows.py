@@ -13,6 +13,7 @@ from tile_segment.inference.lattice import Array
 from tile_segment.merge.gaps import Gaps, Outlines, find_gaps
 from tile_segment.merge.join import join_explained
 from tile_segment.primitives import CYLINDER, PLANE
+from tile_segment.shapes.choice import EXACT
 from tile_segment.shapes.fit import Groups
 from tile_segment.shapes.surface import KIND, NORMAL, SIGMA
 
@@ -27,6 +28,10 @@ def join_across_shadows(
     """Each region's new number, and the shapes by those numbers."""
     gaps = find_gaps(groups, shapes, outlines)
     logit = hidden_logit(judge, gap_features(groups, shapes, outlines, gaps))
+    if noise < EXACT:  # a CAD model's samples, most likely: nothing casts a shadow there, and its faces stay apart
+        logit -= 3
+    else:  # no wider than the samples' spacing could make it
+        logit[gaps.span < 2 * gaps.reach] += 3
     order = np.argsort(-logit, kind="stable")[: (logit > SURE).sum()]
     return join_explained(groups, shapes, gaps.first[order], gaps.second[order], SLACK, noise)
 

@@ -6,8 +6,9 @@ from tile_segment.kernels import subroutine
 from tile_segment.primitives import CYLINDER, FREE_FORM, NONE, PLANE, TORUS
 from tile_segment.shapes.algebra import accumulate, copy, dot, length, minus, principal_axes, vector
 from tile_segment.shapes.guesses import guess_axes, guess_plane, guess_revolved
-from tile_segment.shapes.refine import FREEDOM, mean_square, refine
+from tile_segment.shapes.refine import FREEDOM, refine, rms
 from tile_segment.shapes.surface import (
+    AXIS,
     GAIN,
     KIND,
     NORMAL,
@@ -23,6 +24,7 @@ from tile_segment.shapes.surface import (
 TOLERANCE = 3.0  # a shape fits if its rms is within this many times the noise
 WHOLE = 0.85  # a shape with this share of inliers explains the sample by itself
 LEAST_NOISE = 1e-3  # voxels
+EXACT = 0.01  # voxels: a scan with less noise than this has none
 LEAST_BEND = 0.006  # the variance of the normals over an arc of 15 degrees
 STARTS = 6
 
@@ -59,7 +61,11 @@ def choose_shape(sample: np.ndarray, noise: float, split: bool, shape: np.ndarra
     if split and len(sample) >= 24 and (exact or votes[FREE_FORM] + votes[NONE] < 0.5):
         part = np.zeros(SHAPE_WIDTH)
         _dominant(sample, votes, noise, local, curved, part)
-        if part[SHARE] > 0 and (part[GAIN] > shape[GAIN] or not fits) and (exact or _creased(part, sample)):
+        if (
+            part[SHARE] > 0
+            and (part[GAIN] > shape[GAIN] or not fits)
+            and (exact or _creased(part, sample, noise, local))
+        ):
             copy(part, shape)
             return
     if not fits:
@@ -67,11 +73,18 @@ def choose_shape(sample: np.ndarray, noise: float, split: bool, shape: np.ndarra
 
 
 @subroutine
-def _simplest(sample: np.ndarray, votes: np.ndarray, noise: float, local: float, curved: bool, best: np.ndarray) -> None:
+def _fit_plane(sample: np.ndarray, noise: float, plane: np.ndarray) -> None:
+    guess_plane(sample, plane)
+    refine(plane, sample, noise_floor(noise), rms(plane, sample, np.inf), 12)
+
+
+@subroutine
+def _simplest(
+    sample: np.ndarray, votes: np.ndarray, noise: float, local: float, curved: bool, best: np.ndarray
+) -> None:
     """The shape with the best gain, less a price for each parameter, plus a little for the network's votes."""
     floor = noise_floor(noise)
-    guess_plane(sample, best)
-    refine(best, sample, floor, np.sqrt(mean_square(best, sample, 1e9)), 12)
+    _fit_plane(sample, noise, best)
     if not curved or len(sample) < 12 or (best[SHARE] > 0.95 and best[SIGMA] < 1.2 * local and votes[PLANE] > 0.8):
         return
     axes, trial, guess = guess_axes(sample), np.zeros(SHAPE_WIDTH), np.zeros(SHAPE_WIDTH)
@@ -83,13 +96,13 @@ def _simplest(sample: np.ndarray, votes: np.ndarray, noise: float, local: float,
         least = np.inf
         for axis in axes:
             guess_revolved(kind, sample, axis, guess)
-            square = mean_square(guess, sample, 1e9)
-            if square < least:
-                least = square
+            miss = rms(guess, sample, np.inf)
+            if miss < least:
+                least = miss
                 copy(guess, trial)
         if not least < np.inf:
             continue
-        refine(trial, sample, floor, np.sqrt(least), 25)
+        refine(trial, sample, floor, least, 25)
         merit = trial[GAIN] - price * FREEDOM[kind] + 0.4 * votes[kind]
         if merit > record and _bend(trial, sample) > LEAST_BEND * (0.1 if trial[SIGMA] < 0.1 * best[SIGMA] else 1):
             record = merit
@@ -97,7 +110,9 @@ def _simplest(sample: np.ndarray, votes: np.ndarray, noise: float, local: float,
 
 
 @subroutine
-def _dominant(sample: np.ndarray, votes: np.ndarray, noise: float, local: float, curved: bool, best: np.ndarray) -> None:
+def _dominant(
+    sample: np.ndarray, votes: np.ndarray, noise: float, local: float, curved: bool, best: np.ndarray
+) -> None:
     """Fit a few small parts of the sample, let each spread, and keep the one that explains most to within the noise."""
     size = max(14, len(sample) // 6)
     part, gaps, trial = np.empty((size, sample.shape[1])), np.empty(len(sample)), np.zeros(SHAPE_WIDTH)
@@ -120,15 +135,21 @@ def _dominant(sample: np.ndarray, votes: np.ndarray, noise: float, local: float,
 
 
 @subroutine
-def _creased(shape: np.ndarray, sample: np.ndarray) -> bool:
-    """Whether the outliers turn away from the shape. If not, they are the rest of one gently uneven surface."""
+def _creased(shape: np.ndarray, sample: np.ndarray, noise: float, local: float) -> bool:
+    """Whether the outliers turn away from the shape or form a plane. If not, all is one gently uneven surface."""
+    rest, plane = np.empty_like(sample), np.zeros(SHAPE_WIDTH)
     outliers = turned = 0
     for row in sample:
         residual, normal = distance(shape, vector(row, 0))
         if abs(residual) > 3 * shape[SIGMA]:
+            copy(row, rest[outliers])
             outliers += 1
             turned += abs(dot(normal, vector(row, NORMAL))) < 0.985
-    return turned >= 0.5 * outliers
+    if turned >= 0.5 * outliers or outliers < 12:
+        return turned >= 0.5 * outliers
+    _fit_plane(rest[:outliers], noise, plane)
+    tilted = abs(dot(vector(plane, AXIS), vector(shape, AXIS))) < 0.9994
+    return plane[SHARE] >= WHOLE and plane[SIGMA] <= 1.5 * local and tilted
 
 
 @subroutine

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tile_segment.kernels import kernel, spread, subroutine
-from tile_segment.primitives import PLANE
 from tile_segment.shapes.choice import choose_shape, noise_floor
 from tile_segment.shapes.refine import refine
-from tile_segment.shapes.surface import KIND, SAMPLE_WIDTH, SIGMA, is_fitted
+from tile_segment.shapes.surface import SAMPLE_WIDTH, SIGMA, is_fitted
 
 CHOOSING_SAMPLE = 160
 POLISHING_SAMPLE = 1500
@@ -27,7 +26,9 @@ class Groups:
         return np.diff(self.starts)
 
 
-def choose_shapes(groups: Groups, which: np.ndarray, noise: float, split: bool, shapes: np.ndarray, threads: int = 1) -> None:
+def choose_shapes(
+    groups: Groups, which: np.ndarray, noise: float, split: bool, shapes: np.ndarray, threads: int = 1
+) -> None:
     """Fill in the rows of `shapes` that the mask `which` picks. See `choose_shape`."""
     todo = np.flatnonzero(which)
     spread(_choose, len(todo), threads, todo, groups.pool, groups.starts, groups.rows, noise, split, shapes)
@@ -74,9 +75,16 @@ def _choose(
 
 @kernel
 def _polish(
-    start: int, stop: int, todo: np.ndarray, pool: np.ndarray, starts: np.ndarray, rows: np.ndarray, noise: float, shapes: np.ndarray
+    start: int,
+    stop: int,
+    todo: np.ndarray,
+    pool: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    noise: float,
+    shapes: np.ndarray,
 ) -> None:
     for g in todo[start:stop]:
         if is_fitted(shapes[g]) and starts[g + 1] - starts[g] >= 6:
-            sample = draw(pool, rows[starts[g] : starts[g + 1]], POLISHING_SAMPLE // (3 if shapes[g, KIND] == PLANE else 1))
+            sample = draw(pool, rows[starts[g] : starts[g + 1]], POLISHING_SAMPLE)
             refine(shapes[g], sample, noise_floor(noise), 1.3 * shapes[g, SIGMA], 8)

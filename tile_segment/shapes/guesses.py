@@ -55,7 +55,11 @@ def guess_axes(sample: np.ndarray) -> np.ndarray:
     # Every normal of a surface of revolution meets its axis, which is linear in Pluecker coordinates.
     eliminate(lines, 3)
     direction, _ = principal_axes(lines[3:, 3:].copy())
-    moment = dot(vector(lines[0], 3), direction), dot(vector(lines[1], 3), direction), dot(vector(lines[2], 3), direction)
+    moment = (
+        dot(vector(lines[0], 3), direction),
+        dot(vector(lines[1], 3), direction),
+        dot(vector(lines[2], 3), direction),
+    )
     axes = np.empty((AXES, 6))
     put(axes[0], 0, along(middle, -1.0, cross(direction, moment)))
     put(axes[0], 3, direction)

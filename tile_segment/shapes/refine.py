@@ -25,14 +25,12 @@ BAND = 9.0  # the square of the distance at which a point's weight falls to a qu
 
 
 @subroutine
-def mean_square(shape: np.ndarray, sample: np.ndarray, band: float) -> float:
-    """Of the residuals, with little weight on those whose square is well above `band`."""
-    weights = squares = 0.0
+def rms(shape: np.ndarray, sample: np.ndarray, cap: float) -> float:
+    """Of the residuals, none counting for more than `cap`."""
+    squares = 0.0
     for row in sample:
-        square = distance(shape, vector(row, 0))[0] ** 2
-        weight = (band / (band + square)) ** 2
-        weights, squares = weights + weight, squares + weight * square
-    return squares / weights
+        squares += min(abs(distance(shape, vector(row, 0))[0]), cap) ** 2
+    return np.sqrt(squares / len(sample))
 
 
 @subroutine
@@ -54,7 +52,9 @@ def refine(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float, ro
             cost += residual * residual * weight
             turn, ou, ov = up * radial - away * height, dot(outward, u), dot(outward, v)
             first = -1.0 if shape[KIND] == SPHERE else -away
-            second = up * (radial - shape[RADIUS]) - away * height if shape[KIND] == CONE else -1.0 * (shape[KIND] == TORUS)
+            second = (
+                up * (radial - shape[RADIUS]) - away * height if shape[KIND] == CONE else -1.0 * (shape[KIND] == TORUS)
+            )
             slopes = (-away * ou, -away * ov, -up, turn * ou, turn * ov, first, second, -residual)
             accumulate(system, slopes, weight * weight)
             weights, lever = weights + weight * weight, lever + weight * weight * (radial * radial + height * height)
@@ -72,7 +72,11 @@ def refine(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float, ro
         eliminate(system, 7)
         copy(shape, last)
         axis = vector(shape, AXIS)
-        put(shape, CENTRE, along(along(along(vector(shape, CENTRE), system[0, 7], u), system[1, 7], v), system[2, 7], axis))
+        put(
+            shape,
+            CENTRE,
+            along(along(along(vector(shape, CENTRE), system[0, 7], u), system[1, 7], v), system[2, 7], axis),
+        )
         put(shape, AXIS, unit(along(along(axis, system[3, 7], u), system[4, 7], v)))
         shape[RADIUS] += system[5, 7]
         shape[SECOND] += system[6, 7]
@@ -98,5 +102,7 @@ def assess(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float) ->
     for row in sample:
         value = ceiling - 0.5 * (distance(shape, vector(row, 0))[0] / sigma) ** 2
         gain += value if value > 0 else 0.0
-    sound = shape[KIND] in (PLANE, CONE) or (shape[RADIUS] > 0 and (shape[KIND] in (CYLINDER, SPHERE) or shape[SECOND] > 0))
+    sound = shape[KIND] in (PLANE, CONE) or (
+        shape[RADIUS] > 0 and (shape[KIND] in (CYLINDER, SPHERE) or shape[SECOND] > 0)
+    )
     shape[SIGMA], shape[SHARE], shape[GAIN] = sigma, sound * count / len(sample), sound * gain / len(sample)

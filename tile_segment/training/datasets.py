@@ -22,7 +22,9 @@ def simulated_crops(recipe: Recipe) -> list[Example]:
             seed = FIRST_SEED * (recipe.seed + 1) + index
             scan = simulate(kind, seed, recipe.scene_points)
             normal = scan.normal * (scan.instance >= 0)[:, None]
-            example = Example(scan.xyz, scan.instance, scan.primitive, normal, ((scan.xyz - scan.clean) * normal).sum(1))
+            example = Example(
+                scan.xyz, scan.instance, scan.primitive, normal, ((scan.xyz - scan.clean) * normal).sum(1)
+            )
             crops += cut_crops(example, recipe.crops_per_scene, recipe, np.random.default_rng(seed))
     return crops
 

@@ -32,7 +32,9 @@ def cut_crops(scan: Example, count: int, recipe: Recipe, random: np.random.Gener
     voxel = estimate_scale([scan.xyz]).voxel
     tree = cKDTree(scan.xyz, balanced_tree=False)
     _, group, sizes = np.unique(scan.instance, return_inverse=True, return_counts=True)
-    interest = np.maximum(sizes, 60.0)[group] ** np.where(scan.instance < 0, -0.55, -0.7) * (scan.primitive != UNLABELLED)
+    interest = np.maximum(sizes, 60.0)[group] ** np.where(scan.instance < 0, -0.55, -0.7) * (
+        scan.primitive != UNLABELLED
+    )
     if not interest.any():
         return []
     count = min(count, 2 + len(scan.xyz) // recipe.crop_cells)
@@ -55,7 +57,9 @@ def make_batch(crops: list[Example], random: np.random.Generator) -> tuple[Graph
     """Turn the crops at random and lay them far apart as one graph. Returns it with the truth of each cell."""
     places, normals = [], []
     for index, crop in enumerate(crops):
-        turn = Rotation.random(None, random) if random.random() < 0.5 else Rotation.from_euler("z", random.uniform(0, 7))
+        turn = (
+            Rotation.random(None, random) if random.random() < 0.5 else Rotation.from_euler("z", random.uniform(0, 7))
+        )
         matrix = turn.as_matrix() * [random.choice([-1, 1]), 1, 1]
         slot = np.array([index % 4, index // 4 % 4, index // 16])
         places.append(crop.xyz @ matrix.T + CROP_RADIUS * (4 * slot + 1) + random.uniform(1, 64, 3))

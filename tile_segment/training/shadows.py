@@ -18,7 +18,7 @@ from tile_segment.tiling.scale import estimate_scale
 from tile_segment.training.datasets import FIRST_SEED
 from tile_segment.training.simulator import simulate
 
-SCENES = {"room": 40, "plant": 30, "street": 30, "town": 14, "clutter": 6, "part": 150}
+SCENES = {"room": 40, "plant": 30, "street": 30, "town": 24, "clutter": 6, "part": 400}
 POINTS = 300_000
 HIDDEN = 48
 STEPS = 6000

@@ -67,7 +67,9 @@ def train(
 def initial_weights(seed: int) -> dict[str, np.ndarray]:
     random = np.random.default_rng(seed)
     gain = {name: 0.0 if name.endswith("bias") else 0.7 / shape[0] ** 0.5 for name, shape in weight_shapes().items()}
-    return {name: (gain[name] * random.normal(size=shape)).astype(np.float32) for name, shape in weight_shapes().items()}
+    return {
+        name: (gain[name] * random.normal(size=shape)).astype(np.float32) for name, shape in weight_shapes().items()
+    }
 
 
 def _rate(plan: Recipe, step: int) -> float:

@@ -45,7 +45,14 @@ def _fill(out: np.ndarray, start: int, stop: int, bias: np.ndarray) -> None:
 
 @kernel
 def linear(
-    start: int, stop: int, x: np.ndarray, y: np.ndarray, weight: np.ndarray, bias: np.ndarray, low: float, out: np.ndarray
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    low: float,
+    out: np.ndarray,
 ) -> None:
     """out = max([x y] @ weight + bias, low)."""
     rows = np.empty(BLOCK + 3, np.int64)

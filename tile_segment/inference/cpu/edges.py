@@ -24,7 +24,9 @@ def _put(planes: np.ndarray, cell: int, p: Plane) -> None:
 
 
 @kernel
-def local_planes(start: int, stop: int, xyz: np.ndarray, ends: np.ndarray, smooth: np.ndarray, sharp: np.ndarray) -> None:
+def local_planes(
+    start: int, stop: int, xyz: np.ndarray, ends: np.ndarray, smooth: np.ndarray, sharp: np.ndarray
+) -> None:
     corners, ranks = np.empty((2, WIDTH), np.int32), np.empty(WIDTH, np.float32)
     for k in range(WIDTH):
         ranks[k] = k
