@@ -30,7 +30,7 @@ def segment(
 
     Args:
         inputs: A file, a folder, a glob or a list of them, as paths or fsspec URLs. Together they are one scene.
-        output: A .las or .laz file (.ply for a mesh), or a folder. By default, `scene.segmented.las` beside `scene.las`.
+        output: A .las, .laz or .ply file, or a folder. By default, `scene.segmented.las` beside `scene.las`.
         work: Where the work directory goes. It is kept if named here, and otherwise removed on success.
         overwrite: Whether to replace existing outputs. An input is never replaced.
         client: A dask.distributed client to run on, instead of this machine's threads.

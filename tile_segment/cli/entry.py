@@ -54,6 +54,10 @@ def main() -> NoReturn:
         _fail(f"{where}{error.strerror or error}. Once that is mended, the same command continues.")
     except MemoryError:
         _fail("Out of memory. Set a lower --memory-limit, or fewer --workers.")
+    except RuntimeError as error:
+        if "no locator available" not in str(error):
+            raise
+        _fail("Compiled kernels need a folder, and neither ours nor your home is writable. Set NUMBA_CACHE_DIR to one.")
     except Stopped as stop:
         print("Interrupted. The same command continues the work.", file=sys.stderr, flush=True)
         os._exit(128 + stop.args[0])  # kernels cannot be interrupted, and nothing is lost by not waiting for them

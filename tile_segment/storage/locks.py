@@ -62,7 +62,8 @@ class Lease:
         try:
             self._write("create")
         except FileExistsError:
-            return False
+            if self._read().get("owner") != self.owner:  # a request that was sent twice meets its own object
+                return False
         self._renewer.start()
         return True
 
