@@ -6,14 +6,16 @@ from typing import Any
 
 import numba
 
+_njit: Any = numba.njit  # its stubs lack some options
+
 # Kernels release the GIL and start no threads, so that Dask can run one job on each core.
-kernel: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+kernel: Callable[[Callable[..., Any]], Any] = _njit(cache=True, nogil=True, error_model="numpy")
 # A part that only kernels call. It is cached with its callers, and needs no Python entry point.
-subroutine: Callable[[Callable[..., Any]], Any] = numba.njit(
+subroutine: Callable[[Callable[..., Any]], Any] = _njit(
     error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 # The same for a hot part that allocates nothing: without reference counts it costs nothing to call.
-inline: Callable[[Callable[..., Any]], Any] = numba.njit(
+inline: Callable[[Callable[..., Any]], Any] = _njit(
     error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False
 )
 

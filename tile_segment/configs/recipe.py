@@ -38,7 +38,7 @@ def load_recipe(path: str | None = None, **changes: int | None) -> Recipe:
     values = tomllib.loads(SHIPPED.read_text())
     try:
         values |= tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
-        return Recipe(**values | {key: value for key, value in changes.items() if value is not None})
+        return Recipe.model_validate(values | {key: value for key, value in changes.items() if value is not None})
     except ValidationError as error:
         fault = error.errors()[0]
         raise TileSegmentError(f"{path or 'The recipe'}: {fault['loc'][0]}: {fault['msg']}.") from error

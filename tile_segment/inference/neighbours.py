@@ -81,8 +81,8 @@ def _collect(
                 x, y, z, slot = xyz[j, 0], xyz[j, 1], xyz[j, 2], np.uint64(count)
                 near[0, slot], near[1, slot], near[2, slot], ids[slot] = x, y, z, j
                 count += (x >= x0) & (x <= x1) & (y >= y0) & (y <= y1) & (z >= z0) & (z <= z1)
-    for slot in range(count, count + 4 * WIDTH):
-        near[0, slot], near[1, slot], near[2, slot] = FAR, FAR, FAR
+    for spare in range(count, count + 4 * WIDTH):
+        near[0, spare], near[1, spare], near[2, spare] = FAR, FAR, FAR
     return count
 
 

@@ -119,12 +119,12 @@ def assign_points(
         shift = minus(point, vector(cells[i], 0))
         if not mixed[i] or dot(shift, shift) < 1e-4:
             continue
-        least = 0.5 * ADMISSION**2
-        if labels[i] >= 0:
-            least = 0.5 * _miss(shapes[labels[i]], cells[i], point)[0] ** 2 - LOYALTY
-        for j in neighbours[i, :8]:
-            if labels[j] >= 0 and labels[j] != labels[i] and is_fitted(shapes[labels[j]]):
-                cost = 0.5 * _miss(shapes[labels[j]], cells[j], point)[0] ** 2
-                if cost < min(least, 0.5 * ADMISSION**2):
+        least = np.inf
+        for k in range(-1, neighbours.shape[1]):
+            j = neighbours[i, k] if k >= 0 else i
+            if labels[j] >= 0 and (j == i or (labels[j] != out[p] and is_fitted(shapes[labels[j]]))):
+                miss, sigma, _ = _miss(shapes[labels[j]], cells[j], point)
+                cost = 0.5 * miss * miss + np.log(sigma) - LOYALTY * (j == i)
+                if cost < least and (j == i or miss < ADMISSION):
                     out[p], least = labels[j], cost
     return out

@@ -8,10 +8,9 @@ from tile_segment.inference.job import Inference
 from tile_segment.inference.lattice import make_cells
 from tile_segment.inference.neighbours import find_neighbours
 from tile_segment.kernels import kernel
-from tile_segment.merge.assign import assign_points
 from tile_segment.merge.linkage import RULES
 from tile_segment.merge.pieces import Pieces, make_pieces
-from tile_segment.merge.regions import CellGraph, shape_regions
+from tile_segment.merge.regions import CellGraph, label_points, shape_regions
 from tile_segment.merge.union_find import label_count, relabel
 from tile_segment.shapes.algebra import dot, minus, put, unit, vector
 from tile_segment.shapes.surface import NORMAL, REACH, ROUGHNESS, SAMPLE_WIDTH, VOTE
@@ -38,7 +37,7 @@ def merge_job(
     )
     regions = shape_regions(graph, link_cells(inference, rule), threads)
     xyz = np.ascontiguousarray(points.xyz)
-    region = assign_points(xyz, cells.of_point, graph.cells, neighbours, regions.shapes, regions.labels)
+    regions, region = label_points(graph, regions, xyz, cells.of_point)
     piece, pieces = make_pieces(points, region, graph, regions)
     return PointLabels(
         piece, said.normal[cells.of_point], _offsets(xyz, cells.of_point, graph.cells, said.offset)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tile_segment.inference.lattice import octree_nodes
 from tile_segment.kernels import kernel
-from tile_segment.merge.assign import assign_cells, explained_cells
+from tile_segment.merge.assign import assign_cells, assign_points, explained_cells
 from tile_segment.merge.fragments import sum_decisions
 from tile_segment.merge.join import join_explained
 from tile_segment.merge.union_find import group_rows, label_count, number_sets, relabel, union
@@ -52,6 +52,12 @@ class Regions:
     def sizes(self) -> np.ndarray:
         return np.bincount(self.labels + 1, minlength=len(self.shapes) + 1)[1:]
 
+    def widened(self, noise: float) -> np.ndarray:
+        """The shapes with a SIGMA of at least the scan's noise. Means of many points are quieter than a single one."""
+        shapes = self.shapes.copy()
+        shapes[:, SIGMA] = np.maximum(shapes[:, SIGMA], noise)
+        return shapes
+
     def keep(self, wanted: np.ndarray) -> "Regions":
         return Regions(relabel(self.labels, np.where(wanted, np.cumsum(wanted) - 1, -1)), self.shapes[wanted])
 
@@ -77,6 +83,20 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
     return regions
 
 
+def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, cell: np.ndarray) -> tuple[Regions, np.ndarray]:
+    """The region of each point. Cells that straddle an edge can pass for a bevel, which their points give away."""
+
+    def assign(regions: Regions) -> np.ndarray:
+        return assign_points(xyz, cell, graph.cells, graph.neighbours, regions.widened(graph.noise), regions.labels)
+
+    labels, home = assign(regions), regions.labels[cell]
+    held, left = (np.bincount(some + 1, minlength=len(regions.shapes) + 1)[1:] for some in (home, home[labels != home]))
+    if (left > 0.4 * held).any():
+        regions = regions.keep(left <= 0.4 * held)
+        labels = assign(regions)
+    return regions, labels
+
+
 def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
     """A leaf is flat too. What gives it away is that it is small, and that little around it is a surface."""
     sizes = regions.sizes
@@ -99,7 +119,7 @@ def _sharpen(graph: CellGraph, regions: Regions, last: bool) -> Regions:
     exact = shapes[:, SIGMA] < EXACT
     release = np.where((shapes[:, SHARE] < WHOLE) | exact, 3.5, 6.0)
     release[shapes[:, KIND] == FREE_FORM] = np.inf
-    assign_cells(graph.cells, graph.neighbours, shapes, release, home, labels, 6)
+    assign_cells(graph.cells, graph.neighbours, regions.widened(graph.noise), release, home, labels, 6)
     if last:
         return Regions(labels, shapes)
     moved = labels != home

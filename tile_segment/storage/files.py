@@ -10,6 +10,8 @@ from typing import IO
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem, make_path_posix
+from fsspec.implementations.memory import MemoryFileSystem
+from fsspec.spec import AbstractBufferedFile
 
 from tile_segment.errors import TileSegmentError
 
@@ -127,6 +129,8 @@ def version_of(url: str) -> str:
 def open_file(url: str, mode: str = "rb") -> IO[bytes]:
     """Reading fetches only the bytes that are asked for."""
     fs, path = locate(url)
+    if isinstance(fs, MemoryFileSystem) and mode == "rb":  # its own handles share one position among all threads
+        return AbstractBufferedFile(fs, path, cache_type="none")
     return open(path, mode) if isinstance(fs, LocalFileSystem) else fs.open(path, mode, cache_type="none")
 
 

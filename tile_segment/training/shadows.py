@@ -18,15 +18,15 @@ from tile_segment.tiling.scale import estimate_scale
 from tile_segment.training.datasets import FIRST_SEED
 from tile_segment.training.simulator import simulate
 
-SCENES = {"room": 40, "plant": 30, "street": 30, "town": 24, "clutter": 6, "part": 400}
-POINTS = 300_000
+SCENES = {"room": 30, "plant": 24, "street": 24, "town": 16, "clutter": 4, "part": 400, "gaps": 500}
+POINTS = {"gaps": 15_000}
 HIDDEN = 48
 STEPS = 6000
 
 
 def gap_examples(kind: str, seed: int, engine: CpuEngine) -> np.ndarray:
     """A row for each gap in a simulated scan: its features, whether to join, and its weight."""
-    scan = simulate(kind, seed, POINTS)
+    scan = simulate(kind, seed, POINTS.get(kind, 300_000))
     scale = estimate_scale([scan.xyz])
     job, noise = whole_job(scan.xyz, scale.voxel), scale.noise / scale.voxel
     labels, pieces = merge_job(job, infer_job(job, engine), noise, "mean-linkage")
@@ -45,7 +45,8 @@ def gap_examples(kind: str, seed: int, engine: CpuEngine) -> np.ndarray:
     buried &= scan.surfaces[first].coincide(scan.surfaces[second]) & (kind != "part")
     join = ((first == second) | buried) & (first >= 0) & (second >= 0)
     # A small region matters less, and so does each of many gaps beside one region.
-    weight = np.minimum(pieces.summaries.points[gaps.second] / 30, 1) / np.bincount(gaps.second)[gaps.second] ** 0.5
+    size = pieces.summaries.points[gaps.second] / 30
+    weight = np.minimum(size, size**0.3) / np.bincount(gaps.second)[gaps.second] ** 0.5
     return np.column_stack([gap_features(groups, shapes, outlines, gaps), join, weight]).astype(np.float32)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from tile_segment.primitives import NONE
-from tile_segment.training.simulator import clutter, part, plant, room, street, town
+from tile_segment.training.simulator import clutter, gaps, part, plant, room, street, town
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.effects import Effects, measure, median_spacing, survivors
 from tile_segment.training.simulator.stage import Hits, Stage
@@ -20,6 +20,7 @@ _SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
     "town": town.scan,
     "part": part.scan,
     "clutter": clutter.scan,
+    "gaps": gaps.scan,
 }
 KINDS: tuple[str, ...] = tuple(_SCENES)
 
