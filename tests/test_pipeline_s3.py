@@ -5,7 +5,9 @@ import shutil
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import compress
 from unittest.mock import Mock
 
 import fsspec
@@ -99,6 +101,13 @@ def test_faults_of_the_store_get_one_line(monkeypatch, command):
     monkeypatch.setattr(files, "is_folder", Mock(side_effect=NoCredentialsError))
     [line] = command("s3://scans/in/yard.laz").err.splitlines()
     assert "Unable to locate credentials" in line
+
+
+def test_of_runs_that_start_together_one_gets_the_lock():
+    leases = [locks.Lease("s3://scans/race.lock") for _ in range(6)]
+    with ThreadPoolExecutor(len(leases)) as pool:
+        [winner] = compress(leases, pool.map(locks.Lease.acquire, leases))
+    winner.release()
 
 
 def test_a_second_run_is_refused_and_a_dead_one_does_not_block():

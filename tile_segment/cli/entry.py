@@ -3,7 +3,8 @@
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import NoReturn
 
@@ -22,10 +23,6 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 
 
-class Stopped(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM. Its argument is the signal."""
-
-
 def main() -> NoReturn:
     arguments, name = sys.argv[1:] or ["--help"], "tile-segment"
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -38,10 +35,8 @@ def main() -> NoReturn:
         epilog = "\n".join(["\b", "Other commands, each with its own --help:", *lines])
         app.command(context_settings=help_flags, epilog=epilog)(segmenting.segment)
     command = typer.main.get_command(app)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
     try:
-        with command.make_context(name, arguments) as context:
+        with _stopping_on_signals(), command.make_context(name, arguments) as context:
             command.invoke(context)
     except typer.Exit as done:
         sys.exit(done.exit_code)
@@ -58,14 +53,27 @@ def main() -> NoReturn:
         if "no locator available" not in str(error):
             raise
         _fail("Compiled kernels need a folder, and neither ours nor your home is writable. Set NUMBA_CACHE_DIR to one.")
-    except Stopped as stop:
-        print("Interrupted. The same command continues the work.", file=sys.stderr, flush=True)
-        os._exit(128 + stop.args[0])  # kernels cannot be interrupted, and nothing is lost by not waiting for them
     sys.exit(0)
 
 
-def _stop(number: int, frame: FrameType | None) -> NoReturn:
-    raise Stopped(number)
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Ctrl-C and SIGTERM unwind the command. A library that is cut short may raise anything on the way out."""
+    received = []
+
+    def stop(number: int, frame: FrameType | None) -> NoReturn:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    try:
+        yield
+    except BaseException:
+        if not received:
+            raise
+        print("Interrupted. The same command continues the work.", file=sys.stderr, flush=True)
+        os._exit(128 + received[0])  # kernels cannot be interrupted, and nothing is lost by not waiting for them
 
 
 def _fail(message: str, exit_status: int = 1) -> NoReturn:

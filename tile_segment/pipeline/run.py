@@ -80,13 +80,17 @@ def run_files(
             check_outputs(sources, outputs, work, settings)
             for note in (device, *describe_inputs(sources)):
                 reporter.note(note)
+            if resources.job_points < settings.job_points:
+                reporter.note(
+                    f"Jobs shrink to {resources.job_points:,} points to fit in memory, which changes some labels."
+                )
             scene = file_scene(sources, settings.classes, settings.bounds)
             work.record(identities=[source.identity for source in sources], points=scene.points)
             attempt = partial(_label_and_write, scene, sources, digest, outputs, settings, runner)
             labeller, staged = _mending(attempt, reporter)
         except TileSegmentError as error:
             begun = any(stage.done for stage in runner.tracker.stages.values())
-            if isinstance(error, UnusableSceneError) or (work.is_new and not begun):
+            if work.is_new and (isinstance(error, UnusableSceneError) or not begun):
                 work.discard()
             raise
         outputs.check(overwrite, own)

@@ -61,8 +61,10 @@ class Lease:
             files.remove(self.url)
         try:
             self._write("create")
-        except FileExistsError:
-            if self._read().get("owner") != self.owner:  # a request that was sent twice meets its own object
+        except OSError:  # stores differ in how they say that it exists
+            if not (found := self._read()):
+                raise
+            if found["owner"] != self.owner:  # a request that was sent twice meets its own object
                 return False
         self._renewer.start()
         return True

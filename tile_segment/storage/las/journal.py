@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from typing import BinaryIO
@@ -44,8 +44,8 @@ class Journal:
     def keeping(self, file: BinaryIO) -> Iterator[Callable[[Written], None]]:
         """Yields a function to call after each batch. It never waits: while the disk is busy, it skips the entry."""
         with ThreadPoolExecutor(1) as pool:
-            pending = pool.submit(int)
-            pending.result()
+            pending: Future[None] = Future()
+            pending.set_result(None)
 
             def note(written: Written) -> None:
                 nonlocal pending
