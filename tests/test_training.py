@@ -5,7 +5,7 @@ from safetensors.numpy import save_file
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.cpu.engine import CpuEngine
 from tile_segment.merge.shadows import hidden_logit
-from tile_segment.storage.weights import FORMAT, SHIPPED, load_weights
+from tile_segment.storage.weights import FORMAT, load_weights
 from tile_segment.training import train as training
 from tile_segment.training.shadows import fit_judge, gap_examples
 
@@ -39,7 +39,7 @@ def test_training_lowers_the_loss_and_resumes_to_the_same_weights(tmp_path, reci
 
 def test_fine_tuning_on_labelled_files_gives_a_model_that_the_command_uses(command, recipe, tmp_path):
     assert command("simulate", "--kind", "part", "--seed", 2, "-o", "data/part.laz").status == 0
-    assert command("train", "--recipe", recipe, "--steps", 5, "--data", "data", "--model", SHIPPED).status == 0
+    assert command("train", "--recipe", recipe, "--steps", 5, "--data", "data", "--model", "shipped").status == 0
     assert load_weights(str(tmp_path / "model.safetensors")).digest != load_weights().digest
     assert command("data/part.laz", "-o", "out.laz", "--model", "model.safetensors").status == 0
     assert float(command("evaluate", "data/part.laz", "out.laz").out.split()[1]) > 0.8

@@ -34,7 +34,9 @@ def train(
 ) -> None:
     """Train on simulated scans, or on the labelled files in the folder `data`, and save the model as `output`."""
     plan = load_recipe(recipe, steps=steps, seed=seed)
-    start = load_weights(start_from) if start_from else Weights(initial_weights(plan.seed), {})
+    start = Weights(initial_weights(plan.seed), {})
+    if start_from:
+        start = load_weights(None if start_from == "shipped" else start_from)
     about = {"recipe": plan.model_dump_json(), "data": "user" if data else "simulated", "start": start.digest}
     where = pick_device(device).kind
     if not Path(output).absolute().parent.is_dir():
