@@ -95,7 +95,7 @@ def main(runs: int, seed: int) -> int:
     assert status == 0, Path("log").read_text()
     ends = [*PHASES[1:], "end"]
     lasts = {
-        name: began["stitch" if name == "infer" else end] - began[name] for name, end in zip(PHASES, ends, strict=True)
+        name: began["join" if name == "infer" else end] - began[name] for name, end in zip(PHASES, ends, strict=True)
     }
     while hits.total() < runs:
         shutil.rmtree("out")

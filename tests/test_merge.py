@@ -13,7 +13,7 @@ from scipy.spatial import cKDTree
 from tile_segment.merge.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
 from tile_segment.merge.linkage import RULES, flood_fill, mean_linkage, region_growing
 from tile_segment.merge.pieces import Rim
-from tile_segment.merge.stitch import seam_links
+from tile_segment.merge.seams import seam_links
 from tile_segment.merge.union_find import components
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
@@ -109,6 +109,6 @@ def test_tiled_merge_equals_the_untiled_one(seed, columns, rows):
         rims.append(Rim(rim, local[rim], owned[rim]))
         piece[owned] = local[owned] + firsts[-1]
         firsts.append(firsts[-1] + local.max() + 1)
-    tiled = components(firsts[-1], *seam_links(rims, np.array(firsts)))[piece]
+    tiled = components(firsts[-1], *seam_links(rims, np.array(firsts))[:2])[piece]
     assert same_partition(untiled, truth)
     assert same_partition(tiled, untiled)

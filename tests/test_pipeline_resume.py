@@ -8,6 +8,8 @@ import sys
 import tomllib
 from pathlib import Path
 
+import laspy
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
@@ -154,7 +156,11 @@ def test_clean_up_removes_only_what_the_run_made(tmp_path, scan):
 
 def test_kept_edges_outlive_the_run(tmp_path, scan):
     result = tile_segment.segment(scan, tmp_path / "out.las", keep_edges=True)
-    assert len(pq.read_table(next(Path(result.edges).glob("job-*.edges.parquet")))) > 0
+    edges, centres = (pq.read_table(f"{result.edges}/job-00000.{name}.parquet") for name in ("edges", "centres"))
+    xyz = np.column_stack(centres.columns)
+    assert len(edges) == 16 * len(xyz)
+    assert xyz.mean(axis=0) == pytest.approx(laspy.read(scan).xyz.mean(axis=0), abs=0.05)
+    assert np.linalg.norm(xyz[edges["first"]] - xyz[edges["second"]], axis=1).max() < 0.3
 
 
 def test_work_in_another_format_is_refused(tmp_path):

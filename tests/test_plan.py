@@ -1,10 +1,12 @@
 """The sample, and the jobs that are cut from it."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tile_segment.configs.settings import Settings
+from tile_segment.errors import TileSegmentError
 from tile_segment.pipeline.progress import Reporter, Tracker
 from tile_segment.pipeline.resources import choose_resources
 from tile_segment.pipeline.runner import Runner
@@ -68,7 +70,8 @@ def test_a_sampled_scene_is_planned_alike_in_any_order_and_place(tmp_path):
     assert all(np.ptp(jobs.plan.with_halo(job), axis=0).max() <= MAX_JOB_VOXELS for job in range(len(jobs.plan)))
 
 
-def test_memory_limits_how_many_jobs_run_before_it_shrinks_them():
-    roomy, tight = (choose_resources(Settings(workers=16, memory_limit=size)) for size in ("4GB", "800MB"))
-    assert (roomy.job_points, roomy.tasks_at_once(700_000_000)) == (1_000_000, 5)
-    assert tight.job_points < 500_000
+def test_memory_limits_how_many_jobs_run_and_must_hold_one():
+    assert choose_resources(Settings(workers=16, memory_limit="4GB")).tasks_at_once(700_000_000) == 5
+    assert choose_resources(Settings(workers=16, memory_limit="1GB")).tasks_at_once(600_000_000) == 1
+    with pytest.raises(TileSegmentError, match="Allow 1000MB or more, or lower job_points"):
+        choose_resources(Settings(memory_limit="800MB"))

@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from tile_segment import segment_points
+from tile_segment.merge.stitch import DISTRICT_JOBS
 from tile_segment.tiling.scale import estimate_scale
 from tile_segment.training.metrics import evaluate
 from tile_segment.training.simulator import simulate
@@ -71,6 +72,13 @@ def test_a_shape_is_measured(name, job_points):
     if name != "sphere":
         assert abs(TURN[:, 2] @ [row["dx"], row["dy"], row["dz"]]) > np.cos(np.radians(0.5))
     assert np.linalg.norm(labels.denoised - SHIFT - xyz @ TURN.T, axis=1).mean() < 0.0027  # 0.0032 with the noise
+
+
+def test_a_pipe_through_several_districts_is_measured_as_one():
+    xyz = revolved(lambda v: (0.3, 12 * v), (47, 600))
+    (row,) = segment_points(noisy(xyz) @ TURN.T, job_points=1000).table.to_pylist()
+    assert len(xyz) / 1000 > DISTRICT_JOBS
+    assert (row["radius"], row["length"], row["points"]) == pytest.approx((0.3, 12, len(xyz)), rel=0.005)
 
 
 def test_rolling_ground_is_free_form_and_a_slightly_bowed_wall_is_no_cylinder():

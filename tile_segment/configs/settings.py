@@ -32,7 +32,7 @@ class Settings(BaseModel):
     )
     geometry: bool = False
     keep_edges: bool = False
-    job_points: Annotated[int, Field(ge=1000)] = 1_000_000
+    job_points: Annotated[int, Field(ge=1000)] = 400_000
     min_points: Annotated[int, Field(ge=1)] = 20
     rule: Literal["mean-linkage", "region-growing", "flood-fill"] = "mean-linkage"
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from tile_segment.inference.gpu.halves import run_within_memory
+from tile_segment.inference.lattice import make_cells
 from tile_segment.inference.network import Engine, predict
 from tile_segment.inference.planes import OFFSET, REACH, ROUGHNESS
 from tile_segment.merge.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
@@ -27,10 +28,16 @@ class CellLabels:
 
 
 @dataclass(frozen=True)
+class Centres:
+    xyz: np.ndarray  # (m, 3) float64, on the scene's lattice; stored in the file's coordinates
+
+
+@dataclass(frozen=True)
 class Inference:
     cells: CellLabels
     decisions: Decisions  # between fragments
     edges: Decisions  # between cells; no rows unless they were asked for
+    centres: Centres  # of the cells, so that users can place the edges; likewise
 
 
 def _run_network(engine: Engine, xyz: np.ndarray) -> list[np.ndarray]:
@@ -59,4 +66,5 @@ def infer_job(points: JobPoints, engine: Engine, keep_edges: bool = False) -> In
         np.clip(16 * np.log2(planes[:, REACH] / planes[:, ROUGHNESS]), 0, 255).astype(np.uint8),
     )
     kept = slice(None if keep_edges else 0)
-    return Inference(cells, sum_decisions(fragment, neighbours, scores), single_edges(neighbours[kept], scores[kept]))
+    edges, centres = single_edges(neighbours[kept], scores[kept]), make_cells(points.xyz[kept]).xyz + points.corner
+    return Inference(cells, sum_decisions(fragment, neighbours, scores), edges, Centres(centres))

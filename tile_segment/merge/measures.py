@@ -35,47 +35,58 @@ class InstanceTable:
         return cls(*counts, number, vector, vector, number, number, number, number, number, vector, vector, shapes)
 
 
-def measure(
-    pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups: Groups, wanted: np.ndarray
-) -> InstanceTable:
-    """`region` gives each piece's row in `shapes`."""
+def sum_pieces(pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups: Groups) -> Summaries:
+    """`region` gives each piece's row in `shapes` and in `groups`."""
 
-    def reduce(operation: np.ufunc, values: np.ndarray, start: float = 0.0) -> np.ndarray:
-        result = np.full((len(shapes), *values.shape[1:]), start)
+    def reduce(operation: np.ufunc, values: np.ndarray, start: float = 0) -> np.ndarray:
+        result = np.full((len(shapes), *values.shape[1:]), start, values.dtype)
         operation.at(result, region, values)
         return result
 
+    points, counts = reduce(np.add, pieces.points), np.bincount(region)
+    # The pieces' sums of squares hold only for a shape that one piece fixed. Others are measured on their samples.
+    squares = np.where(counts == 1, reduce(np.add, pieces.squares), _mean_squares(shapes, groups) * points)
+    ends, owner = pieces.ends.reshape(-1, 3), np.repeat(region, 2)
+    ends = ends[np.lexsort(((ends * shapes[owner, AXIS : AXIS + 3]).sum(axis=1), owner))]
+    return Summaries(
+        shape=shapes,
+        points=points,
+        cells=reduce(np.add, pieces.cells),
+        squares=squares,
+        area=reduce(np.add, pieces.area),
+        middle=reduce(np.add, pieces.middle * pieces.points[:, None]) / points[:, None],
+        low=reduce(np.minimum, pieces.low, np.inf),
+        high=reduce(np.maximum, pieces.high, -np.inf),
+        ends=np.hstack([ends[2 * (np.cumsum(counts) - counts)], ends[2 * np.cumsum(counts) - 1]]),
+    )
+
+
+def measure(regions: Summaries, wanted: np.ndarray) -> InstanceTable:
     def only(values: np.ndarray, *kinds: int) -> np.ndarray:
         return np.where(np.isin(kind, kinds), values.T, np.nan).T
 
-    shapes = _canonical(shapes)
+    regions = Summaries(*(getattr(regions, field.name)[wanted] for field in fields(regions)))
+    shapes = _canonical(regions.shape)
     kind, origin, axis = shapes[:, KIND], shapes[:, CENTRE : CENTRE + 3], shapes[:, AXIS : AXIS + 3]
-    points = reduce(np.add, pieces.points)
-    middle = reduce(np.add, pieces.middle * pieces.points[:, None]) / points[:, None]
-    heights = ((pieces.ends.reshape(-1, 2, 3) - origin[region, None]) * axis[region, None]).sum(axis=2)
-    bottom, top = reduce(np.minimum, heights.min(axis=1), np.inf), reduce(np.maximum, heights.max(axis=1), -np.inf)
-    halfway = np.where(np.isin(kind, (CYLINDER, CONE)), (bottom + top) / 2, 0)
-    on_plane = middle - axis * (((middle - origin) * axis).sum(axis=1) * (kind == PLANE))[:, None]
-    # The pieces' sums of squares hold only for a shape that one piece fixed. Others are measured on their samples.
-    squares = np.where(np.bincount(region) == 1, reduce(np.add, pieces.squares) / points, _mean_squares(shapes, groups))
-    table = InstanceTable(
+    heights = ((regions.ends.reshape(-1, 2, 3) - origin[:, None]) * axis[:, None]).sum(axis=2)
+    halfway = np.where(np.isin(kind, (CYLINDER, CONE)), heights.mean(axis=1), 0)
+    on_plane = regions.middle - axis * (((regions.middle - origin) * axis).sum(axis=1) * (kind == PLANE))[:, None]
+    radius = shapes[:, RADIUS] + halfway * np.tan(shapes[:, SECOND]) * (kind == CONE)
+    return InstanceTable(
         primitive=kind.astype(np.uint8),
-        points=points.astype(np.int64),
-        rms=only(np.sqrt(squares), PLANE, CYLINDER, SPHERE, CONE, TORUS),
+        points=regions.points,
+        rms=only(np.sqrt(regions.squares / regions.points), PLANE, CYLINDER, SPHERE, CONE, TORUS),
         centre=np.where(np.isin(kind, (PLANE, FREE_FORM))[:, None], on_plane, origin + halfway[:, None] * axis),
         direction=only(axis, PLANE, CYLINDER, CONE, TORUS),
-        radius=only(
-            shapes[:, RADIUS] + halfway * np.tan(shapes[:, SECOND]) * (kind == CONE), CYLINDER, SPHERE, CONE, TORUS
-        ),
+        radius=only(radius, CYLINDER, SPHERE, CONE, TORUS),
         minor_radius=only(shapes[:, SECOND], TORUS),
-        length=only(top - bottom, CYLINDER, CONE),
+        length=only(np.ptp(heights, axis=1), CYLINDER, CONE),
         half_angle=only(np.degrees(shapes[:, SECOND]), CONE),
-        area=reduce(np.add, pieces.area),
-        low=reduce(np.minimum, pieces.low, np.inf),
-        high=reduce(np.maximum, pieces.high, -np.inf),
+        area=regions.area,
+        low=regions.low,
+        high=regions.high,
         shapes=shapes,
     )
-    return InstanceTable(*(getattr(table, field.name)[wanted] for field in fields(table)))
 
 
 def _canonical(shapes: np.ndarray) -> np.ndarray:

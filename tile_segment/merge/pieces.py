@@ -1,6 +1,8 @@
 """Pieces: the part of each region that lies in a job's core, in the few numbers that stitching needs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,8 +15,11 @@ from tile_segment.shapes.fit import pick
 from tile_segment.shapes.surface import AXIS, CENTRE, KIND, distance, is_fitted
 from tile_segment.tiling.job import JobPoints
 
-SAMPLES = 64  # kept of a flat piece; a curved one keeps four times as many
-THINNING = 32  # and of a large piece, or of what is on none, one cell in this many
+Table = TypeVar("Table", bound=Any)
+
+SAMPLES = 64  # kept of a flat piece, at the least; a curved one keeps four times as many
+FITTING = 768  # kept of a larger piece, for a precise fit
+THINNING = 32  # of a very large piece, or of what is on none, one cell in this many
 RIM = 8  # the cells on a seam are those with one of this many nearest neighbours across it
 
 
@@ -59,6 +64,10 @@ class Pieces:
         return len(self.summaries.points)
 
 
+def concatenate(tables: Sequence[Table]) -> Table:
+    return type(tables[0])(*(np.concatenate([getattr(t, f.name) for t in tables]) for f in fields(tables[0])))
+
+
 def make_pieces(points: JobPoints, region: np.ndarray, graph: CellGraph, regions: Regions) -> tuple[np.ndarray, Pieces]:
     """The piece of each point, and the pieces. `region` is that of each point."""
     region = np.where(points.owns(points.xyz), region, np.int32(-1))
@@ -75,9 +84,10 @@ def make_pieces(points: JobPoints, region: np.ndarray, graph: CellGraph, regions
     summaries = Summaries(shapes, counts, np.diff(starts), sums[:, 0], area, middle, low, high, np.hstack(ends))
 
     # A piece that is a sliver of its region is still fitted well, from the region's cells in the halo.
-    wanted = np.maximum(np.where(shapes[:, KIND] == PLANE, SAMPLES, 4 * SAMPLES), summaries.cells // THINNING)
+    least = np.where(shapes[:, KIND] == PLANE, SAMPLES, 4 * SAMPLES)
+    wanted = np.maximum((summaries.cells // 4).clip(least, FITTING), summaries.cells // THINNING)
     drawn = np.append(
-        _draw(*group_rows(of_cell, len(shapes)), wanted), np.flatnonzero(owned & (of_cell < 0))[::THINNING]
+        draw_rows(*group_rows(of_cell, len(shapes)), wanted), np.flatnonzero(owned & (of_cell < 0))[::THINNING]
     )
     samples = Samples(of_cell[drawn], graph.cells[drawn, :3] + points.corner, graph.cells[drawn, 3:].astype(np.float32))
 
@@ -143,7 +153,8 @@ def _areas(
 
 
 @kernel
-def _draw(starts: np.ndarray, rows: np.ndarray, most: np.ndarray) -> np.ndarray:
+def draw_rows(starts: np.ndarray, rows: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """Up to `most[g]` evenly spread rows of each group."""
     drawn, count = np.empty(len(rows), np.int32), 0
     for g in range(len(most)):
         size = starts[g + 1] - starts[g]

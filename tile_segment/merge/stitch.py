@@ -1,23 +1,34 @@
-"""One labelling for the scene: stitch the jobs' pieces at the seams, join across shadows, and number the instances."""
+"""One labelling for the scene, in two steps, so that only what is still open enters the global one.
+
+A district of neighbouring jobs is stitched at its seams and joined across shadows. Its regions are pieces again, with
+samples only where they touch another district. Then the districts are stitched, and the instances numbered.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tile_segment.merge.gaps import outline
-from tile_segment.merge.measures import InstanceTable, measure
-from tile_segment.merge.pieces import Pieces, Rim, Summaries
+from tile_segment.merge.measures import InstanceTable, measure, sum_pieces
+from tile_segment.merge.pieces import Pieces, Samples, concatenate, draw_rows
+from tile_segment.merge.seams import seam_links
 from tile_segment.merge.shadows import join_across_shadows
 from tile_segment.merge.union_find import components, group_rows, label_count, relabel
-from tile_segment.primitives import PLANE
+from tile_segment.primitives import NONE, PLANE
 from tile_segment.shapes.fit import Groups, choose_shapes, polish_shapes
 from tile_segment.shapes.surface import KIND, SAMPLE_WIDTH, SIGMA
 from tile_segment.storage.weights import load_judge
 
+DISTRICT_JOBS = 24
+OPEN_SAMPLES = 512  # kept of a region that touches another district
 LINE = 5.5  # sigmas: noise alone gives a line a width of about 3.5
-Table = TypeVar("Table", bound=Any)
+
+
+@dataclass(frozen=True)
+class District:
+    of_piece: np.ndarray  # int32, for the pieces of its jobs in order: the row in `regions`
+    regions: Pieces
 
 
 @dataclass(frozen=True)
@@ -26,30 +37,52 @@ class Instances:
     table: InstanceTable
 
 
-def stitch(jobs: Sequence[Pieces], noise: float, min_points: int) -> Instances:
-    if not sum(map(len, jobs)):
-        return Instances(np.zeros(0, np.uint32), InstanceTable.empty())
-    pieces: Summaries = _concatenate([job.summaries for job in jobs])
-    samples = gather_samples(jobs)
+def split_districts(jobs: range) -> list[range]:
+    """Jobs come in k-d order, so halves of their list are halves of the scene."""
+    if len(jobs) <= DISTRICT_JOBS:
+        return [jobs] if jobs else []
+    return split_districts(jobs[: len(jobs) // 2]) + split_districts(jobs[len(jobs) // 2 :])
 
-    region = components(len(pieces.shape), *seam_links([job.rim for job in jobs], _firsts(jobs)))
+
+def stitch_district(jobs: Sequence[Pieces], noise: float, shadows: bool = True) -> District:
+    pieces, samples = concatenate([job.summaries for job in jobs]), gather_samples(jobs)
+    first, second, rim = seam_links([job.rim for job in jobs], _firsts(jobs))
+    region = components(len(pieces.shape), first, second)
     groups = _regroup(samples, region, pieces.cells)
     shapes = np.empty((label_count(region), pieces.shape.shape[1]))
     shapes[region] = pieces.shape
     choose_shapes(groups, np.bincount(region) > 1, noise, False, shapes)
-
-    outlines = outline(groups, shapes, np.bincount(region, pieces.cells))
-    joined, shapes = join_across_shadows(groups, shapes, outlines, noise, load_judge())
-    region = joined[region]
-    groups = _regroup(samples, region, pieces.cells)
+    if shadows and len(shapes):
+        outlines = outline(groups, shapes, np.bincount(region, pieces.cells))
+        joined, shapes = join_across_shadows(groups, shapes, outlines, noise, load_judge())
+        region = joined[region]
+        groups = _regroup(samples, region, pieces.cells)
     polish_shapes(groups, np.bincount(region) > 1, noise, shapes)
 
     # Any plane fits a line, so a line is no instance.
-    outlines = outline(groups, shapes, np.bincount(region, pieces.cells))
-    is_line = (shapes[:, KIND] == PLANE) & (outlines.width < LINE * shapes[:, SIGMA])
-    wanted = (np.bincount(region, pieces.points) >= min_points) & ~is_line
-    table = measure(pieces, region, shapes, groups, wanted)
-    return Instances((np.cumsum(wanted) * wanted).astype(np.uint32)[region], table)
+    width = outline(groups, shapes, np.bincount(region, pieces.cells)).width
+    shapes[(shapes[:, KIND] == PLANE) & (width < LINE * shapes[:, SIGMA]) & (groups.sizes > 0), KIND] = NONE
+
+    wanted = np.zeros(len(shapes), np.int64)
+    wanted[region[rim.piece]] = OPEN_SAMPLES
+    kept = groups.pool[draw_rows(groups.starts, groups.rows, wanted)]
+    owner = np.repeat(np.arange(len(shapes), dtype=np.int32), np.minimum(wanted, groups.sizes))
+    still_open = Samples(owner, kept[:, :3], kept[:, 3:].astype(np.float32)), replace(rim, piece=region[rim.piece])
+    return District(region, Pieces(sum_pieces(pieces, region, shapes, groups), *still_open))
+
+
+def stitch_scene(districts: Sequence[District], noise: float, min_points: int) -> Instances:
+    if not districts:
+        return Instances(np.zeros(0, np.uint32), InstanceTable.empty())
+    parts = [district.regions for district in districts]
+    scene = stitch_district(parts, noise, shadows=False)
+    regions = scene.regions.summaries
+    wanted = (regions.points >= min_points) & (regions.shape[:, KIND] != NONE)
+    part_of_piece = np.concatenate(
+        [each.of_piece + first for each, first in zip(districts, _firsts(parts), strict=False)]
+    )
+    numbers = (np.cumsum(wanted) * wanted).astype(np.uint32)
+    return Instances(numbers[scene.of_piece[part_of_piece]], measure(regions, wanted))
 
 
 def gather_samples(jobs: Sequence[Pieces]) -> Groups:
@@ -60,27 +93,6 @@ def gather_samples(jobs: Sequence[Pieces]) -> Groups:
     firsts = _firsts(jobs)
     owners = [relabel(job.samples.piece, np.arange(len(job)) + firsts[i]) for i, job in enumerate(jobs)]
     return Groups(pool, *group_rows(np.concatenate(owners), firsts[-1]))
-
-
-def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of pieces that are one region: their jobs gave them mostly the same cells along a seam."""
-    rim: Rim = _concatenate(rims)
-    piece = rim.piece + np.repeat(firsts[:-1], [len(each.piece) for each in rims])
-    order = np.argsort(rim.place[rim.owned])
-    places, owners = rim.place[rim.owned][order], piece[rim.owned][order]
-    if not len(places):
-        return owners, owners
-    at = np.searchsorted(places, rim.place[~rim.owned]).clip(max=len(places) - 1)
-    seen = places[at] == rim.place[~rim.owned]
-    pairs = np.sort(np.stack([owners[at[seen]], piece[~rim.owned][seen]]).astype(np.int64), axis=0)
-    keys, shared = np.unique(pairs[0] << 32 | pairs[1], return_counts=True)
-    ends = np.stack([keys >> 32, keys & 0xFFFFFFFF])
-    # Each piece's share is of its cells on the seam with the other piece's job.
-    side = np.unique(ends * len(firsts) + np.searchsorted(firsts, ends[::-1], "right"), return_inverse=True)[1]
-    side = side.reshape(ends.shape)
-    totals = np.bincount(side.ravel(), np.tile(shared, 2))[side]
-    first, second = ends[:, (2 * shared > totals.min(axis=0)) & ((shared >= 6) | (2 * shared > totals.max(axis=0)))]
-    return first, second
 
 
 def _firsts(jobs: Sequence[Pieces]) -> np.ndarray:
@@ -96,7 +108,3 @@ def _regroup(samples: Groups, region: np.ndarray, cells: np.ndarray) -> Groups:
     kept = np.arange(len(chance)) * 0.6180339887 % 1 < chance
     starts, rows = group_rows(np.where(kept, np.repeat(region, samples.sizes), np.int32(-1)), len(heaviest))
     return Groups(samples.pool, starts, samples.rows[rows])
-
-
-def _concatenate(tables: Sequence[Table]) -> Table:
-    return type(tables[0])(*(np.concatenate([getattr(t, f.name) for t in tables]) for f in fields(tables[0])))

@@ -1,8 +1,7 @@
 """The stages that work on jobs: infer and merge each one, then stitch their pieces into instances."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -10,17 +9,17 @@ import numpy as np
 from tile_segment.configs.settings import Settings
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.devices import Engine, open_engine, pick_device
-from tile_segment.inference.job import Inference, infer_job
+from tile_segment.inference.job import Centres, Inference, infer_job
 from tile_segment.merge.job import Pieces, merge_job
-from tile_segment.merge.stitch import Instances, stitch
-from tile_segment.pipeline.resources import JOB_BYTES_PER_POINT
+from tile_segment.merge.stitch import District, Instances, split_districts, stitch_district, stitch_scene
+from tile_segment.pipeline.resources import DISTRICT_BYTES_PER_POINT, JOB_BYTES_PER_POINT
 from tile_segment.pipeline.runner import Runner, Stage
 from tile_segment.pipeline.survey import Jobs
 from tile_segment.storage import tables
 from tile_segment.storage.labels import StoredLabels, write_labels
 from tile_segment.storage.tiles import Selection
 from tile_segment.storage.weights import load_weights
-from tile_segment.tiling.job import JobPoints
+from tile_segment.tiling.job import ALIGNMENT, JobPoints
 
 _OPENING = threading.Lock()
 
@@ -29,6 +28,12 @@ _OPENING = threading.Lock()
 class MergedJob:
     pieces: Pieces
     cells: int  # halo included
+
+
+@dataclass(frozen=True)
+class JoinedDistrict:
+    district: District
+    counts: np.ndarray  # (jobs, 2): each one's pieces and cells
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,9 @@ class JobTasks:
     def infer(self, job: int) -> None:
         with _OPENING:
             engine = _engine(self.settings.device, self.settings.model, self.model_digest, self.threads)
-        tables.save(self.inference(job), infer_job(self._read(job)[0], engine, self.settings.keep_edges))
+        inference = infer_job(self._read(job)[0], engine, self.settings.keep_edges)
+        centres = Centres(self.jobs.tiles.frame.in_file_coordinates(inference.centres.xyz))
+        tables.save(self.inference(job), replace(inference, centres=centres))
 
     def merge(self, job: int) -> None:
         points, stored = self._read(job)
@@ -76,14 +83,14 @@ class JobTasks:
         normal, offset = (labels.normal[core], labels.offset[core]) if self.settings.geometry else (None, None)
         kept = StoredLabels(stored.places[core], labels.piece[core], normal, offset)
         write_labels(self.labels(job), len(self.jobs.tiles.source), stored.ranges[core], kept)
-        cells = len(getattr(inference.cells, fields(inference.cells)[0].name))
-        tables.save(self.pieces(job), MergedJob(pieces, cells))
+        tables.save(self.pieces(job), MergedJob(pieces, len(inference.cells.fragment)))
 
     def _read(self, job: int) -> tuple[JobPoints, Selection]:
         box = self.jobs.plan.with_halo(job)
         stored = self.jobs.tiles.read_box(box)
-        xyz = np.subtract(stored.xyz, box[0], out=stored.xyz)  # exact, so all jobs agree on each point's voxel
-        return JobPoints(xyz, box[0], self.jobs.plan.core(job) - box[0]), stored
+        corner = box[0] & -ALIGNMENT
+        xyz = np.subtract(stored.xyz, corner, out=stored.xyz)  # exact, so all jobs agree on each point's voxel
+        return JobPoints(xyz, corner, self.jobs.plan.core(job) - corner), stored
 
 
 def find_pieces(jobs: Jobs, model_digest: str, settings: Settings, runner: Runner) -> JobTasks:
@@ -102,17 +109,26 @@ def find_pieces(jobs: Jobs, model_digest: str, settings: Settings, runner: Runne
 
 def stitch_pieces(tasks: JobTasks, settings: Settings, runner: Runner) -> str:
     """Returns where the Stitched result is."""
-    result = f"{runner.work.folder('stitch', tasks.merged, settings.min_points)}/stitched.parquet"
-    task = partial(_stitch, tasks, result, runner.threads_per_task(1))
-    runner.run(Stage("stitch", task, [[result]], [int(tasks.jobs.plan.points.sum())]), task_bytes=0)
+    folder = runner.work.folder("stitch", tasks.merged, settings.min_points)
+    districts, points = split_districts(range(len(tasks.jobs.plan))), tasks.jobs.plan.points
+    urls, result = [f"{folder}/district-{i:05}.parquet" for i in range(len(districts))], f"{folder}/stitched.parquet"
+    sizes = [int(points[jobs].sum()) for jobs in districts]
+    join = Stage("join", partial(_join, tasks, districts, urls), [[url] for url in urls], sizes)
+    runner.run(join, task_bytes=DISTRICT_BYTES_PER_POINT * max(sizes, default=0))
+    runner.run(Stage("stitch", partial(_stitch, tasks, urls, result), [[result]], [sum(sizes)]), task_bytes=0)
     return result
 
 
-def _stitch(tasks: JobTasks, result: str, threads: int, _: int) -> None:
-    with ThreadPoolExecutor(threads) as pool:
-        merged = list(pool.map(lambda job: tables.load(tasks.pieces(job), MergedJob), range(len(tasks.jobs.plan))))
-    instances = stitch([job.pieces for job in merged], tasks.noise, tasks.settings.min_points)
-    counts = np.array([(len(job.pieces), job.cells) for job in merged], np.int64).reshape(-1, 2)
+def _join(tasks: JobTasks, districts: list[range], urls: list[str], number: int) -> None:
+    merged = [tables.load(tasks.pieces(job), MergedJob) for job in districts[number]]
+    counts = np.array([(len(job.pieces), job.cells) for job in merged], np.int64)
+    tables.save(urls[number], JoinedDistrict(stitch_district([job.pieces for job in merged], tasks.noise), counts))
+
+
+def _stitch(tasks: JobTasks, urls: list[str], result: str, _: int) -> None:
+    joined = [tables.load(url, JoinedDistrict) for url in urls]
+    instances = stitch_scene([each.district for each in joined], tasks.noise, tasks.settings.min_points)
+    counts = np.concatenate([np.zeros((0, 2), np.int64), *(each.counts for each in joined)])
     tables.save(result, Stitched(instances, counts[:, 0], counts[:, 1]))
 
 

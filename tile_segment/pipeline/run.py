@@ -80,10 +80,6 @@ def run_files(
             check_outputs(sources, outputs, work, settings)
             for note in (device, *describe_inputs(sources)):
                 reporter.note(note)
-            if resources.job_points < settings.job_points:
-                reporter.note(
-                    f"Jobs shrink to {resources.job_points:,} points to fit in memory, which changes some labels."
-                )
             scene = file_scene(sources, settings.classes, settings.bounds)
             work.record(identities=[source.identity for source in sources], points=scene.points)
             attempt = partial(_label_and_write, scene, sources, digest, outputs, settings, runner)

@@ -35,7 +35,7 @@ class Jobs:
 
 
 def plan_jobs(scene: Scene, tiles: TileStore, settings: Settings, runner: Runner) -> Jobs:
-    job_points = runner.resources.job_points
+    job_points = settings.job_points
     folder = runner.work.folder("survey", tiles.files.folder, settings.voxel_size, job_points)
     samples = [f"{folder}/sample-{number:05}.parquet" for number in range(len(scene.ranges))]
     result, threads = f"{folder}/survey.parquet", runner.threads_per_task(1)

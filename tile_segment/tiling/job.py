@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MAX_JOB_VOXELS = 1 << 16  # the widest job, halo included: float32 then resolves 1/256 of a voxel
+ALIGNMENT = 1 << 10  # of a job's corner, so that all jobs build the same octree nodes up to this size
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tile_segment.tiling.job import MAX_JOB_VOXELS
+from tile_segment.tiling.job import ALIGNMENT, MAX_JOB_VOXELS
 
 HALO_SPACINGS = 16
 LEAST_HALO = 12
 WIDEST_HALO = 2048
 CROWDED_HALO = 2  # what is left of a halo however many points it holds
-WIDEST_CORE = MAX_JOB_VOXELS - 2 * WIDEST_HALO
+WIDEST_CORE = MAX_JOB_VOXELS - 2 * WIDEST_HALO - ALIGNMENT
 _FULLEST = 0.9  # of a job, by the sample's count: three standard errors below the limit
 
 
