@@ -14,13 +14,14 @@ from tile_segment.merge.union_find import group_rows, label_count, number_sets, 
 from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.shapes.choice import EXACT, WHOLE
 from tile_segment.shapes.fit import Groups, choose_shapes, polish_shapes
-from tile_segment.shapes.surface import KIND, SHAPE_WIDTH, SHARE, SIGMA, VOTE
+from tile_segment.shapes.surface import KIND, REACH, ROUGHNESS, SHAPE_WIDTH, SHARE, SIGMA, VOTE
 
 LEAST_CELLS = 7  # fewer say nothing about a shape
 SLIVER = 0.55  # a region with this share of its cells on larger neighbours' shapes is dissolved
 LEAF_CELLS = 200  # a larger region is no leaf
 SURROUNDINGS = 1024  # cells, at most
 FOLIAGE = 0.2  # the share of its surroundings on no surface that makes a small region a leaf
+SMOOTH = 0.04  # of the reach: a sparse wall is this flat, and a leaf is not
 ROUNDS = 3
 SLACK = 1.2
 
@@ -34,10 +35,11 @@ class CellGraph:
 
     @cached_property
     def clutter(self) -> np.ndarray:
-        """For each cell, the share of its surroundings that the network puts on no surface."""
+        """For each cell, the share of its surroundings that the network puts on no surface; 0 if it is smooth."""
         first, _ = octree_nodes(self.keys, SURROUNDINGS)
         counts = np.diff(np.append(0, np.cumsum(self.cells[:, VOTE] == NONE))[first])
-        return np.repeat(counts / np.diff(first), np.diff(first))
+        rough = self.cells[:, ROUGHNESS] > SMOOTH * self.cells[:, REACH]
+        return np.repeat(counts / np.diff(first), np.diff(first)) * rough
 
     def groups(self, labels: np.ndarray, count: int) -> Groups:
         return Groups(self.cells, *group_rows(labels, count))

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tile_segment.merge.pieces import Rim, concatenate
+from tile_segment.merge.pieces import Rim, Summaries, concatenate
+from tile_segment.primitives import FREE_FORM, PLANE
+from tile_segment.shapes.surface import AXIS, KIND
 
 LEAST_SHARED = 6  # cells; fewer must be most of both pieces' seam
 
@@ -33,3 +35,19 @@ def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.
     most = 2 * shared > totals
     first, second = ends[:, most.all(axis=0) | (most.any(axis=0) & (shared >= LEAST_SHARED))]
     return first, second, Rim(rim.place[open_rows], piece[open_rows], rim.owned[open_rows])
+
+
+def continue_smoothly(pieces: Summaries, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Which links hold without a common shape, as between parts of a terrain that are each nearly flat.
+
+    The rest must fit one shape, so that a mistake in one job cannot chain a floor to a pipe.
+    """
+    kind, axis, cells = pieces.shape[:, KIND], pieces.shape[:, AXIS : AXIS + 3], pieces.cells
+
+    def absorbs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return (kind[a] == FREE_FORM) & ((kind[b] == FREE_FORM) | ((kind[b] == PLANE) & (4 * cells[a] > cells[b])))
+
+    parallel = np.abs((axis[first] * axis[second]).sum(axis=1)) > np.cos(np.radians(10))
+    return (
+        (parallel & (kind[first] == PLANE) & (kind[second] == PLANE)) | absorbs(first, second) | absorbs(second, first)
+    )

@@ -10,18 +10,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tile_segment.merge.gaps import outline
+from tile_segment.merge.join import join_explained
 from tile_segment.merge.measures import InstanceTable, measure, sum_pieces
 from tile_segment.merge.pieces import Pieces, Samples, concatenate, draw_rows
-from tile_segment.merge.seams import seam_links
+from tile_segment.merge.seams import continue_smoothly, seam_links
 from tile_segment.merge.shadows import join_across_shadows
 from tile_segment.merge.union_find import components, group_rows, label_count, relabel
-from tile_segment.primitives import NONE, PLANE
+from tile_segment.primitives import FREE_FORM, NONE, PLANE
+from tile_segment.shapes.choice import FLAT
 from tile_segment.shapes.fit import Groups, choose_shapes, polish_shapes
 from tile_segment.shapes.surface import KIND, SAMPLE_WIDTH, SIGMA
 from tile_segment.storage.weights import load_judge
 
 DISTRICT_JOBS = 24
 OPEN_SAMPLES = 512  # kept of a region that touches another district
+SEAM_SLACK = 2.0
 LINE = 5.5  # sigmas: noise alone gives a line a width of about 3.5
 
 
@@ -47,11 +50,15 @@ def split_districts(jobs: range) -> list[range]:
 def stitch_district(jobs: Sequence[Pieces], noise: float, shadows: bool = True) -> District:
     pieces, samples = concatenate([job.summaries for job in jobs]), gather_samples(jobs)
     first, second, rim = seam_links([job.rim for job in jobs], _firsts(jobs))
-    region = components(len(pieces.shape), first, second)
+    smooth = continue_smoothly(pieces, first, second)
+    region = components(len(pieces.shape), first[smooth], second[smooth])
     groups = _regroup(samples, region, pieces.cells)
     shapes = np.empty((label_count(region), pieces.shape.shape[1]))
     shapes[region] = pieces.shape
     choose_shapes(groups, np.bincount(region) > 1, noise, False, shapes)
+    joined, shapes = join_explained(groups, shapes, region[first], region[second], SEAM_SLACK, noise)
+    region = joined[region]
+    groups = _regroup(samples, region, pieces.cells)
     if shadows and len(shapes):
         outlines = outline(groups, shapes, np.bincount(region, pieces.cells))
         joined, shapes = join_across_shadows(groups, shapes, outlines, noise, load_judge())
@@ -68,7 +75,10 @@ def stitch_district(jobs: Sequence[Pieces], noise: float, shadows: bool = True) 
     kept = groups.pool[draw_rows(groups.starts, groups.rows, wanted)]
     owner = np.repeat(np.arange(len(shapes), dtype=np.int32), np.minimum(wanted, groups.sizes))
     still_open = Samples(owner, kept[:, :3], kept[:, 3:].astype(np.float32)), replace(rim, piece=region[rim.piece])
-    return District(region, Pieces(sum_pieces(pieces, region, shapes, groups), *still_open))
+    regions = sum_pieces(pieces, region, shapes, groups)
+    uneven = regions.squares > regions.points * max(FLAT * noise, 0.05) ** 2
+    regions.shape[uneven & (shapes[:, KIND] == PLANE), KIND] = FREE_FORM
+    return District(region, Pieces(regions, *still_open))
 
 
 def stitch_scene(districts: Sequence[District], noise: float, min_points: int) -> Instances:
@@ -104,7 +114,7 @@ def _regroup(samples: Groups, region: np.ndarray, cells: np.ndarray) -> Groups:
     weight = (cells + 1) / (samples.sizes + 1)
     heaviest = np.zeros(label_count(region))
     np.maximum.at(heaviest, region, weight)
-    chance = np.repeat(np.sqrt(weight / heaviest[region]), samples.sizes)
+    chance = np.repeat(weight / heaviest[region], samples.sizes)
     kept = np.arange(len(chance)) * 0.6180339887 % 1 < chance
     starts, rows = group_rows(np.where(kept, np.repeat(region, samples.sizes), np.int32(-1)), len(heaviest))
     return Groups(samples.pool, starts, samples.rows[rows])

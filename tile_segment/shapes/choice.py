@@ -22,11 +22,13 @@ from tile_segment.shapes.surface import (
 )
 
 TOLERANCE = 3.0  # a shape fits if its rms is within this many times the noise
+FLAT = 6.0  # and a plane's is never more than this many times the noise of the scan's quietest surfaces
 WHOLE = 0.85  # a shape with this share of inliers explains the sample by itself
 LEAST_NOISE = 1e-3  # voxels
 EXACT = 0.01  # voxels: a scan with less noise than this has none
 LEAST_BEND = 0.006  # the variance of the normals over an arc of 15 degrees
 STARTS = 6
+CHOOSING_SAMPLE = 160
 
 
 @subroutine
@@ -53,12 +55,14 @@ def choose_shape(sample: np.ndarray, noise: float, split: bool, shape: np.ndarra
         reach += row[REACH] / len(sample)
     local = local_noise(sample, noise)
     exact = local < 0.01 * reach
-    curved = exact or 1 - votes[NONE] - votes[PLANE] - votes[FREE_FORM] > 0.08
+    # The votes spare the many small regions a search. A wide pipe looks flat or free-form to the network.
+    thorough = exact or len(sample) >= CHOOSING_SAMPLE
+    curved = thorough or 1 - votes[NONE] - votes[PLANE] - votes[FREE_FORM] > 0.08
     _simplest(sample, votes, noise, local, curved, shape)
     if shape[SHARE] >= WHOLE and shape[SIGMA] <= 1.5 * local:
         return
     fits = shape[SIGMA] <= TOLERANCE * local and shape[SHARE] >= (WHOLE if votes[FREE_FORM] > 0.5 else 0.6)
-    if split and len(sample) >= 24 and (exact or votes[FREE_FORM] + votes[NONE] < 0.5):
+    if split and len(sample) >= 24 and (thorough or votes[FREE_FORM] + votes[NONE] < 0.5):
         part = np.zeros(SHAPE_WIDTH)
         _dominant(sample, votes, noise, local, curved, part)
         if (
@@ -68,6 +72,9 @@ def choose_shape(sample: np.ndarray, noise: float, split: bool, shape: np.ndarra
         ):
             copy(part, shape)
             return
+    if not fits:  # noise varies over a surface, and the fit may have locked on to its quietest part
+        refine(shape, sample, 1.5 * local, shape[SIGMA], 8)
+        fits = shape[SIGMA] <= max(TOLERANCE * local, FLAT * noise) and shape[SHARE] >= 0.8
     if not fits:
         shape[KIND], shape[SIGMA], shape[SHARE] = FREE_FORM, local, 1.0
 
@@ -116,8 +123,10 @@ def _dominant(
     """Fit a few small parts of the sample, let each spread, and keep the one that explains most to within the noise."""
     size = max(14, len(sample) // 6)
     part, gaps, trial = np.empty((size, sample.shape[1])), np.empty(len(sample)), np.zeros(SHAPE_WIDTH)
-    for start in range(STARTS):
-        seed = sample[(2 * start + 1) * len(sample) // (2 * STARTS)]
+    for start in range(3 * STARTS if len(sample) >= CHOOSING_SAMPLE else STARTS):
+        if start >= STARTS and best[SHARE] > 0:
+            break
+        seed = sample[int((start + 0.5) * 0.618034 % 1 * len(sample))]
         for i in range(len(sample)):
             turn = 1 - abs(dot(vector(sample[i], NORMAL), vector(seed, NORMAL)))
             gaps[i] = length(minus(vector(sample[i], 0), vector(seed, 0))) * (1 + 2 * turn * (start % 2))
@@ -125,18 +134,20 @@ def _dominant(
             nearest = np.argmin(gaps)
             copy(sample[nearest], part[k])
             gaps[nearest] = np.inf
-        _simplest(part, votes, noise, local, curved, trial)
+        _simplest(part[: size if start < 2 * STARTS else 18], votes, noise, local, curved, trial)
         if trial[SIGMA] > TOLERANCE * local:
             continue
         refine(trial, sample, noise_floor(noise), 1.5 * trial[SIGMA], 12)
-        enough = trial[SHARE] > 0.15 and trial[SHARE] * len(sample) >= 3.5 * FREEDOM[int(trial[KIND])]
+        enough = trial[SHARE] > 0.12 and trial[SHARE] * len(sample) >= 3.5 * FREEDOM[int(trial[KIND])]
         if enough and trial[SIGMA] <= 1.5 * local and trial[GAIN] > best[GAIN]:
             copy(trial, best)
 
 
 @subroutine
 def _creased(shape: np.ndarray, sample: np.ndarray, noise: float, local: float) -> bool:
-    """Whether the outliers turn away from the shape or form a plane. If not, all is one gently uneven surface."""
+    """Whether the shape is well rounded, or its outliers turn away or form a plane. If not, all is gently uneven."""
+    if shape[KIND] != PLANE and _bend(shape, sample) > 8 * LEAST_BEND:
+        return True
     rest, plane = np.empty_like(sample), np.zeros(SHAPE_WIDTH)
     outliers = turned = 0
     for row in sample:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tile_segment.kernels import kernel, spread, subroutine
-from tile_segment.shapes.choice import choose_shape, noise_floor
+from tile_segment.shapes.choice import CHOOSING_SAMPLE, choose_shape, noise_floor
 from tile_segment.shapes.refine import refine
 from tile_segment.shapes.surface import SAMPLE_WIDTH, SIGMA, is_fitted
 
-CHOOSING_SAMPLE = 160
 POLISHING_SAMPLE = 1500
 
 
