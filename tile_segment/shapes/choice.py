@@ -109,7 +109,10 @@ def _simplest(
                 copy(guess, trial)
         if not least < np.inf:
             continue
-        refine(trial, sample, floor, least, 25)
+        refine(trial, sample, floor, least, 6)
+        if trial[SIGMA] > 1.1 * best[SIGMA] and trial[GAIN] < best[GAIN]:  # it will not catch up
+            continue
+        refine(trial, sample, floor, 1.2 * trial[SIGMA], 16)
         merit = trial[GAIN] - price * FREEDOM[kind] + 0.4 * votes[kind]
         if merit > record and _bend(trial, sample) > LEAST_BEND * (0.1 if trial[SIGMA] < 0.1 * best[SIGMA] else 1):
             record = merit

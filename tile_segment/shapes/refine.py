@@ -4,7 +4,7 @@ import numpy as np
 
 from tile_segment.kernels import subroutine
 from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
-from tile_segment.shapes.algebra import accumulate, along, copy, dot, eliminate, perpendiculars, put, unit, vector
+from tile_segment.shapes.algebra import along, copy, dot, eliminate, perpendiculars, put, unit, vector
 from tile_segment.shapes.surface import (
     AXIS,
     CENTRE,
@@ -40,6 +40,7 @@ def refine(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float, ro
     The weights narrow with the residuals, so the shape locks on to the points that lie on it.
     """
     system, last = np.empty((8, 8)), shape.copy()
+    flat = system.reshape(64)
     band, damping, last_cost = BAND * max(sigma, floor) ** 2, 1e-7, np.inf
     for _ in range(rounds):
         u, v = perpendiculars(vector(shape, AXIS))
@@ -56,7 +57,9 @@ def refine(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float, ro
                 up * (radial - shape[RADIUS]) - away * height if shape[KIND] == CONE else -1.0 * (shape[KIND] == TORUS)
             )
             slopes = (-away * ou, -away * ov, -up, turn * ou, turn * ov, first, second, -residual)
-            accumulate(system, slopes, weight * weight)
+            for i in range(8):  # a constant stride, unlike that of `accumulate`, lets this vectorise
+                for j in range(8):
+                    flat[8 * i + j] += weight * weight * slopes[i] * slopes[j]
             weights, lever = weights + weight * weight, lever + weight * weight * (radial * radial + height * height)
         if not cost <= last_cost:
             copy(last, shape)
