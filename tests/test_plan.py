@@ -53,7 +53,7 @@ def test_halos_follow_the_spacing_and_shrink_in_a_crowd():
     sample = (tripod(50_000) + 21) * 100
     cores = split_evenly(sample.astype(np.int64), np.array([[0] * 3, [5000] * 3]), 2000)
     roomy = add_halos(cores, sample, rate=0.01, spacing=1, job_points=10**9)
-    assert roomy.halo.min() == LEAST_HALO and roomy.halo.max() > 40
+    assert roomy.halo.min() == LEAST_HALO and roomy.halo.max() > 2 * LEAST_HALO
     crowded = add_halos(cores, sample, rate=0.01, spacing=1, job_points=40_000)
     assert crowded.halo.min() < LEAST_HALO and crowded.halo_points.max() <= 20_000
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from tile_segment.tiling.job import ALIGNMENT, MAX_JOB_VOXELS
 
-HALO_SPACINGS = 16
-LEAST_HALO = 12
+HALO_SPACINGS = 6
+LEAST_HALO = 8
 WIDEST_HALO = 2048
 CROWDED_HALO = 2  # what is left of a halo however many points it holds
 WIDEST_CORE = MAX_JOB_VOXELS - 2 * WIDEST_HALO - ALIGNMENT
