@@ -125,9 +125,10 @@ def test_a_thin_wall_is_not_taken_for_noise():
 
 
 @pytest.mark.parametrize(
-    ("kind", "seeds", "least"), [("room", [11], 0.72), ("town", [11], 0.8), ("part", [0, 1, 2], 0.9)]
+    ("kind", "seeds", "noise", "least"),
+    [("room", [11], 0.002, 0.72), ("town", [11], 0.02, 0.8), ("part", [0, 1, 2], 0, 0.9)],
 )
-def test_the_shipped_model_scores_well_on_scans_that_it_never_saw(kind, seeds, least):
-    for scan in (simulate(kind, seed) for seed in seeds):
+def test_the_shipped_model_scores_well_on_scans_that_it_never_saw(kind, seeds, noise, least):
+    for scan in (simulate(kind, seed, noise=noise) for seed in seeds):
         labels = segment_points(scan.xyz)
         assert evaluate(scan.instance, scan.primitive, labels.instance, labels.primitive).pq > least

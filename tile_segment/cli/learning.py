@@ -15,7 +15,7 @@ from tile_segment.errors import TileSegmentError
 
 def simulate(
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="A .las or .laz file.")] = "simulated.laz",
-    kind: Annotated[str, Option(metavar="NAME", help="room, plant, street, town, part or clutter.")] = "room",
+    kind: Annotated[str, Option(metavar="NAME", help="room, plant, street, town, part, clutter or gaps.")] = "room",
     seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same scan.")] = 0,
     points: Annotated[int, Option(metavar="N", min=1, help="About how many points.")] = 300_000,
     noise: Annotated[float | None, Option(metavar="METRES", min=0, help="Range noise. Default: varied.")] = None,
@@ -50,7 +50,7 @@ def train(
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The weights.")] = "model.safetensors",
     recipe: Annotated[str | None, Option(metavar="FILE", help="In TOML. Default: that of the shipped model.")] = None,
     data: Annotated[str | None, Option(metavar="DIR", help="Scans with truth_instance and truth_type.")] = None,
-    model: Annotated[str | None, Option(metavar="FILE", help="Weights to start from.")] = None,
+    model: Annotated[str | None, Option(metavar="FILE", help="Weights to start from, or: shipped.")] = None,
     device: Device = None,
     steps: Annotated[int | None, Option(metavar="N", min=1, help="Default: the recipe's.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Default: the recipe's.")] = None,
