@@ -4,7 +4,7 @@ A district of neighbouring jobs is stitched at its seams and joined across shado
 samples only where they touch another district. Then the districts are stitched, and the instances numbered.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +20,6 @@ from tile_segment.primitives import FREE_FORM, NONE, PLANE
 from tile_segment.shapes.choice import FLAT
 from tile_segment.shapes.fit import Groups, choose_shapes, polish_shapes
 from tile_segment.shapes.surface import KIND, SAMPLE_WIDTH, SIGMA
-from tile_segment.storage.weights import load_judge
 
 DISTRICT_JOBS = 24
 OPEN_SAMPLES = 512  # kept of a region that touches another district
@@ -47,7 +46,8 @@ def split_districts(jobs: range) -> list[range]:
     return split_districts(jobs[: len(jobs) // 2]) + split_districts(jobs[len(jobs) // 2 :])
 
 
-def stitch_district(jobs: Sequence[Pieces], noise: float, shadows: bool = True) -> District:
+def stitch_district(jobs: Sequence[Pieces], noise: float, judge: Mapping[str, np.ndarray] | None) -> District:
+    """Without the weights that judge gaps, only the seams are stitched."""
     pieces, samples = concatenate([job.summaries for job in jobs]), gather_samples(jobs)
     first, second, rim = seam_links([job.rim for job in jobs], _firsts(jobs))
     smooth = continue_smoothly(pieces, first, second)
@@ -59,9 +59,9 @@ def stitch_district(jobs: Sequence[Pieces], noise: float, shadows: bool = True) 
     joined, shapes = join_explained(groups, shapes, region[first], region[second], SEAM_SLACK, noise)
     region = joined[region]
     groups = _regroup(samples, region, pieces.cells)
-    if shadows and len(shapes):
+    if judge and len(shapes):
         outlines = outline(groups, shapes, np.bincount(region, pieces.cells))
-        joined, shapes = join_across_shadows(groups, shapes, outlines, noise, load_judge())
+        joined, shapes = join_across_shadows(groups, shapes, outlines, noise, judge)
         region = joined[region]
         groups = _regroup(samples, region, pieces.cells)
     polish_shapes(groups, np.bincount(region) > 1, noise, shapes)
@@ -85,7 +85,7 @@ def stitch_scene(districts: Sequence[District], noise: float, min_points: int) -
     if not districts:
         return Instances(np.zeros(0, np.uint32), InstanceTable.empty())
     parts = [district.regions for district in districts]
-    scene = stitch_district(parts, noise, shadows=False)
+    scene = stitch_district(parts, noise, judge=None)
     regions = scene.regions.summaries
     wanted = (regions.points >= min_points) & (regions.shape[:, KIND] != NONE)
     part_of_piece = np.concatenate(

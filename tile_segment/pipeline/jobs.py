@@ -18,7 +18,7 @@ from tile_segment.pipeline.survey import Jobs
 from tile_segment.storage import tables
 from tile_segment.storage.labels import StoredLabels, write_labels
 from tile_segment.storage.tiles import Selection
-from tile_segment.storage.weights import load_weights
+from tile_segment.storage.weights import load_judge, load_weights
 from tile_segment.tiling.job import ALIGNMENT, JobPoints
 
 _OPENING = threading.Lock()
@@ -122,7 +122,8 @@ def stitch_pieces(tasks: JobTasks, settings: Settings, runner: Runner) -> str:
 def _join(tasks: JobTasks, districts: list[range], urls: list[str], number: int) -> None:
     merged = [tables.load(tasks.pieces(job), MergedJob) for job in districts[number]]
     counts = np.array([(len(job.pieces), job.cells) for job in merged], np.int64)
-    tables.save(urls[number], JoinedDistrict(stitch_district([job.pieces for job in merged], tasks.noise), counts))
+    district = stitch_district([job.pieces for job in merged], tasks.noise, load_judge())
+    tables.save(urls[number], JoinedDistrict(district, counts))
 
 
 def _stitch(tasks: JobTasks, urls: list[str], result: str, _: int) -> None:
