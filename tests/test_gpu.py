@@ -176,7 +176,7 @@ def label():
     """Labels a simulated room with a GPU engine, and returns the PQ against the CPU's labels."""
     from tile_segment.pipeline import jobs
 
-    xyz = simulate("room", 1, 12_000, noise=0.003).xyz
+    xyz = simulate("room", 1, 30_000, noise=0.003).xyz
     expected = tile_segment.segment_points(xyz, device="cpu")
     assert expected.instance.max() >= 5
 
