@@ -1,0 +1,1 @@
+"""AS-Net: which object each point belongs to."""
