@@ -41,7 +41,7 @@ def write_staged(labeller: Labeller, sources: list[las.Source], outputs: Outputs
 
 def table_of(labeller: Labeller) -> pa.Table:
     jobs = labeller.tasks.jobs
-    return instance_table(labeller.stitched.instances, labeller.scene, jobs.tiles.frame, jobs.scale.voxel)
+    return instance_table(labeller.stitched.instances, labeller.scene, jobs.tiles.frame, jobs.scale)
 
 
 def read_ahead(read: Callable[[int], T], numbers: Iterable[int], threads: int) -> Iterator[T]:

@@ -13,6 +13,7 @@ from tile_segment.tiling.frame import Frame
 
 if TYPE_CHECKING:
     from tile_segment.merge.stitch import Instances
+    from tile_segment.tiling.scale import Scale
 
 FORMAT_VERSION = 1
 
@@ -23,9 +24,9 @@ def length_unit(scene: Scene) -> float:
     return 1.0 if source.geographic or source.web_mercator else float(source.metres_per_unit(0.0)[0])
 
 
-def instance_table(instances: "Instances", scene: Scene, lattice: Frame, voxel: float) -> pa.Table:
+def instance_table(instances: "Instances", scene: Scene, lattice: Frame, scale: "Scale") -> pa.Table:
     found, unit = instances.table, length_unit(scene)
-    size = voxel / unit
+    size = scale.voxel / unit
 
     def axes(pattern: str, values: np.ndarray) -> dict[str, np.ndarray]:
         return {pattern.format(axis): values[:, i] for i, axis in enumerate("xyz")}
@@ -52,7 +53,9 @@ def instance_table(instances: "Instances", scene: Scene, lattice: Frame, voxel: 
         "tile_segment_format": str(FORMAT_VERSION),
         "crs": scene.sources[0].crs or "",
         "metres_per_length_unit": repr(unit),
-        "voxel_metres": repr(float(voxel)),
+        "voxel_metres": repr(float(scale.voxel)),
+        "noise_metres": repr(float(scale.noise)),
+        "spacing_metres": repr(float(scale.spacing)),
     }
     return pa.table(columns, metadata=metadata)
 
