@@ -1,6 +1,6 @@
 """Simulated scans with exact truth."""
 
-from tile_segment.training.simulator.scan import KINDS, Scan, simulate
+from tile_segment.training.simulator.scan import KINDS, OBJECT_KINDS, Scan, simulate
 from tile_segment.training.simulator.surfaces import Surfaces
 
-__all__ = ["KINDS", "Scan", "Surfaces", "simulate"]
+__all__ = ["KINDS", "OBJECT_KINDS", "Scan", "Surfaces", "simulate"]

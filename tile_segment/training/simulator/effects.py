@@ -26,6 +26,7 @@ class Effects:
     outliers: float = 0
     duplicates: float = 0
     rounding: float = 0  # metres
+    errors: np.ndarray | None = None  # (n, 3) metres, from a sensor that works out its own errors and dropouts
 
 
 def scanner_effects(dice: Dice) -> Effects:
@@ -66,8 +67,8 @@ def survivors(dice: Dice, effects: Effects, hits: Hits, facets: np.ndarray) -> H
 
 def measure(
     dice: Dice, effects: Effects, hits: Hits, clean: np.ndarray, normal: np.ndarray, spacing: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The points as measured, and which of them are ghosts or outliers."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points as measured, which of them are ghosts or outliers, and which are outliers."""
     count, ranges, direction = len(hits), length(hits.ray), unit(hits.ray)
     sigma = np.clip(effects.noise * spacing, *effects.noise_limits)
     sigma = sigma * np.minimum(ranges / np.median(ranges), 4) ** effects.noise_growth
@@ -75,6 +76,8 @@ def measure(
     if step := effects.depth_step * spacing:
         error = np.round((ranges + error) / step) * step - ranges
     xyz = clean + error[:, None] * direction
+    if effects.errors is not None:
+        xyz += effects.errors
     if effects.scatter:
         xyz += effects.scatter * sigma[:, None] * dice.normal(size=(count, 3))
     if effects.misregistration:
@@ -85,6 +88,7 @@ def measure(
 
     stray = dice.random(count) < effects.outliers
     xyz[stray] += unit(dice.normal(size=(stray.sum(), 3))) * spacing * dice.uniform(4, 30, (stray.sum(), 1))
+    outlier = stray.copy()
     if effects.ghosts:
         # A beam that straddles an edge returns a range between its own and its neighbour's.
         jump = np.diff(ranges, append=ranges[-1])
@@ -94,5 +98,6 @@ def measure(
         xyz[ghost] += (jump[ghost] * dice.uniform(0.2, 0.8, ghost.sum()))[:, None] * direction[ghost]
         stray |= ghost
     repeat = np.flatnonzero((clean[1:] == clean[:-1]).all(1))
-    xyz[repeat + 1], stray[repeat + 1] = xyz[repeat], stray[repeat]
-    return xyz, stray
+    for column in (xyz, stray, outlier):
+        column[repeat + 1] = column[repeat]
+    return xyz, stray, outlier

@@ -1,9 +1,20 @@
 """Placing things on a floor so that they rarely run into each other."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.solids import Solid
+
+
+def row(solids: list[Solid], gaps: Iterable[float]) -> list[Solid]:
+    """Side by side from x = 0, with their +y sides on y = 0."""
+    placed, x = [], 0.0
+    for solid, gap in zip(solids, gaps, strict=False):
+        placed.append(solid.at(x - solid.vertices[:, 0].min(), -solid.vertices[:, 1].max()))
+        x += solid.size[0] + gap
+    return placed
 
 
 class Floor:

@@ -68,7 +68,9 @@ def foliage(dice: Dice, size: ArrayLike, leaves: int, squareness: float = 2, tap
     leaf = dice.uniform(1.2, 2.6) * half.prod() ** (1 / 3) / np.sqrt(leaves)
     vertices = ((centres + np.array([0, 0, 1])) * half)[:, None] + dice.normal(0, leaf, (leaves, 3, 3))
     surfaces = Surfaces(surface(NONE, radius=leaf)[None])
-    return Solid(vertices.reshape(-1, 3), np.arange(3 * leaves).reshape(-1, 3), np.zeros(leaves, int), surfaces)
+    return Solid.untagged(
+        vertices.reshape(-1, 3), np.arange(3 * leaves).reshape(-1, 3), np.zeros(leaves, int), surfaces
+    )
 
 
 def tree(dice: Dice, height: float, leaves: int) -> Solid:

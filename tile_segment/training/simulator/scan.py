@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from tile_segment.primitives import NONE
-from tile_segment.training.simulator import clutter, gaps, part, plant, room, street, town
+from tile_segment.training.simulator import clutter, gaps, part, plant, room, street, tabletop, town
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.effects import Effects, measure, median_spacing, survivors
 from tile_segment.training.simulator.stage import Hits, Stage
@@ -21,8 +21,10 @@ _SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
     "part": part.scan,
     "clutter": clutter.scan,
     "gaps": gaps.scan,
+    "tabletop": tabletop.scan,
 }
 KINDS: tuple[str, ...] = tuple(_SCENES)
+OBJECT_KINDS: tuple[str, ...] = ("tabletop",)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Scan:
     clean: np.ndarray  # (n, 3) float64, the point on its surface; equal to xyz where there is no instance
     normal: np.ndarray  # (n, 3) float32, unit and outward; meaningless where there is no instance
     surfaces: Surfaces  # one row per instance
+    object: np.ndarray  # (n,) int32, dense from 0; -1 for outliers, and throughout unless the kind is in OBJECT_KINDS
+    object_class: np.ndarray  # (n,) uint8, 0 where there is no object
 
 
 def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = None) -> Scan:
@@ -53,7 +57,7 @@ def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = 
     hits = survivors(dice, effects, hits, stage.normals[hits.triangle])
     clean, normal = stage.exact(hits)
     spacing = median_spacing(dice, clean)
-    xyz, stray = measure(dice, effects, hits, clean, normal, spacing)
+    xyz, stray, outlier = measure(dice, effects, hits, clean, normal, spacing)
 
     instance, leaf = stage.instance[hits.triangle], stage.primitive[hits.triangle] == NONE
     # Without this, the points on one large leaf would make a small plane.
@@ -64,6 +68,9 @@ def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = 
 
     none = leaf | stray
     seen = np.bincount(instance[~none], minlength=len(stage.surfaces)) > 0
+    owned = ~outlier & (kind in OBJECT_KINDS)
+    owner = np.full(len(xyz), -1, np.int32)
+    owner[owned] = np.unique(stage.object[hits.triangle[owned]], return_inverse=True)[1]
     return Scan(
         xyz,
         np.where(none, -1, (np.cumsum(seen) - 1)[instance]).astype(np.int32),
@@ -71,4 +78,6 @@ def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = 
         np.where(none[:, None], xyz, clean),
         normal.astype(np.float32),
         stage.surfaces[seen].moved(turn, 0),
+        owner,
+        (stage.object_class[hits.triangle] * owned).astype(np.uint8),
     )

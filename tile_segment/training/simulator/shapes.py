@@ -24,7 +24,7 @@ def welded(vertices: np.ndarray, triangles: np.ndarray, face: np.ndarray, rows: 
     first, inverse = weld(vertices, 1e-8)
     triangles = inverse[triangles]
     proper = (triangles != triangles[:, [1, 2, 0]]).all(1)
-    return Solid(vertices[first], triangles[proper], face[proper], Surfaces(np.array(rows)))
+    return Solid.untagged(vertices[first], triangles[proper], face[proper], Surfaces(np.array(rows)))
 
 
 def _swept_surface(path: Stroke, section: Stroke) -> np.ndarray:
@@ -106,7 +106,7 @@ def _stretched(solid: Solid, size: np.ndarray, shift: ArrayLike = 0) -> Solid:
     rows = solid.surfaces.rows.copy()
     rows[:, 1:4] = rows[:, 1:4] * size + shift
     rows[:, 7] *= size[0]
-    return Solid(solid.vertices * size + shift, solid.triangles, solid.face, Surfaces(rows))
+    return Solid(solid.vertices * size + shift, solid.triangles, solid.face, Surfaces(rows), solid.tags)
 
 
 def box(x0: float, x1: float, y0: float, y1: float, z0: float, z1: float) -> Solid:

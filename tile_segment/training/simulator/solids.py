@@ -1,7 +1,7 @@
-"""Triangle meshes whose triangles remember their analytic surface, and booleans between them."""
+"""Triangle meshes whose triangles remember their analytic surface and their object, and booleans between them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +9,8 @@ from manifold3d import Manifold, Mesh64, OpType
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from tile_segment.training.simulator.surfaces import Surfaces, unit
+from tile_segment.objects.classes import NONE
+from tile_segment.training.simulator.surfaces import Surfaces, length, unit
 
 IDENTITY = np.eye(3)
 SNAP = 2.0**30
@@ -21,10 +22,33 @@ class Solid:
     triangles: np.ndarray  # (t, 3), anticlockwise from outside
     face: np.ndarray  # (t,) rows of `surfaces`
     surfaces: Surfaces
+    # (k, 2), the class and the owner of each row of `surfaces`; faces that agree in both are one object.
+    # Owners from 0 up are renumbered when solids are joined, so that copies differ. Negative ones are not.
+    tags: np.ndarray
+
+    @staticmethod
+    def untagged(vertices: np.ndarray, triangles: np.ndarray, face: np.ndarray, surfaces: Surfaces) -> "Solid":
+        return Solid(vertices, triangles, face, surfaces, np.full((len(surfaces), 2), (NONE, 0)))
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.ptp(self.vertices, axis=0)
+
+    def tagged(self, object_class: int) -> "Solid":
+        """The faces that have no object yet become one."""
+        return self._claimed(object_class, int((self.tags[:, 0] == NONE).argmax()), True)
+
+    def part_of(self, object_class: int, number: int = 0, faces: np.ndarray | bool = True) -> "Solid":
+        """Those of `faces` that have no object yet join the scene's one object of this class and number."""
+        return self._claimed(object_class, -1 - number, faces)
+
+    def _claimed(self, object_class: int, owner: int, faces: np.ndarray | bool) -> "Solid":
+        free = (self.tags[:, 0] == NONE) & faces
+        return replace(self, tags=np.where(free[:, None], (object_class, owner), self.tags))
 
     def moved(self, rotation: np.ndarray = IDENTITY, shift: ArrayLike = 0, scale: float = 1) -> "Solid":
         vertices = scale * self.vertices @ rotation.T + shift
-        return Solid(vertices, self.triangles, self.face, self.surfaces.moved(rotation, shift, scale))
+        return Solid(vertices, self.triangles, self.face, self.surfaces.moved(rotation, shift, scale), self.tags)
 
     def at(self, x: float = 0, y: float = 0, z: float = 0) -> "Solid":
         return self.moved(shift=np.array([x, y, z]))
@@ -35,6 +59,17 @@ class Solid:
     def along(self, direction: ArrayLike, origin: ArrayLike = 0) -> "Solid":
         """Turn z to `direction`, keeping x level, and move to `origin`."""
         return self.moved(frame(direction), origin)
+
+    def standing(self) -> "Solid":
+        """Moved to stand on the origin."""
+        return self.moved(shift=-self.vertices.min(0) - self.size * [0.5, 0.5, 0])
+
+    def sample(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Points that are uniform by area, and their triangles."""
+        area = length(self.area_normals())
+        triangle = rng.choice(len(area), count, p=area / area.sum())
+        weights = rng.dirichlet(np.ones(3), count)
+        return np.einsum("nk,nki->ni", weights, self.vertices[self.triangles[triangle]]), triangle
 
     def area_normals(self) -> np.ndarray:
         """Each triangle's outward normal, as long as twice its area."""
@@ -76,8 +111,16 @@ def gather(solids: list[Solid]) -> Solid:
         np.concatenate([solid.vertices for solid in solids]),
         np.concatenate([solid.triangles + first for solid, first in zip(solids, first_vertex, strict=False)]),
         np.concatenate([solid.face + first for solid, first in zip(solids, first_face, strict=False)]),
-        Surfaces(np.concatenate([solid.surfaces.rows for solid in solids])),
+        *_faces(solids),
     )
+
+
+def _faces(solids: list[Solid]) -> tuple[Surfaces, np.ndarray]:
+    """The surfaces and the tags of all."""
+    counts = [len(solid.surfaces) for solid in solids]
+    tags = np.concatenate([solid.tags for solid in solids])
+    tags[:, 1] += np.repeat(np.cumsum(counts) - counts, counts) * (tags[:, 1] >= 0)
+    return Surfaces(np.concatenate([solid.surfaces.rows for solid in solids])), tags
 
 
 def weld(vertices: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
@@ -99,5 +142,4 @@ def _boolean(solids: list[Solid], operation: OpType) -> Solid:
     mesh = Manifold.batch_boolean(operands, operation).to_mesh64()
     vertex = np.arange(len(mesh.vert_properties))
     vertex[mesh.merge_from_vert] = mesh.merge_to_vert
-    surfaces = Surfaces(np.concatenate([solid.surfaces.rows for solid in solids]))
-    return Solid(np.array(mesh.vert_properties), vertex[mesh.tri_verts], mesh.face_id.astype(np.int64), surfaces)
+    return Solid(np.array(mesh.vert_properties), vertex[mesh.tri_verts], mesh.face_id.astype(np.int64), *_faces(solids))

@@ -1,4 +1,4 @@
-"""A finished scene: one mesh, its instances, and the rays and samples that land on it."""
+"""A finished scene: one mesh, its instances and objects, and the rays and samples that land on it."""
 
 from dataclasses import dataclass
 
@@ -61,6 +61,8 @@ class Stage:
         self.solid = solid
         self.instance, self.surfaces = find_instances(solid)
         self.primitive = self.surfaces.primitive[self.instance]
+        self.object_class = solid.tags[solid.face, 0]
+        self.object = np.unique(solid.tags @ [1, 256], return_inverse=True)[1][solid.face]
         self.area_normals = solid.area_normals()
         self.normals = unit(self.area_normals)
         self._scene = EmbreeScene()
@@ -70,7 +72,7 @@ class Stage:
         self,
         origins: np.ndarray,
         directions: np.ndarray,
-        station: int = 0,
+        station: int | np.ndarray = 0,
         reach: float = np.inf,
         from_inside: bool = False,
     ) -> Hits:
@@ -81,17 +83,13 @@ class Stage:
         )
         hit = np.flatnonzero((found["geomID"] >= 0) & (found["tfar"] < reach))
         triangle, ray = found["primID"][hit], directions[hit] * found["tfar"][hit, None]
-        hits = Hits(origins[hit] + ray, triangle, ray, np.full(len(hit), station))
+        hits = Hits(origins[hit] + ray, triangle, ray, np.broadcast_to(station, len(directions))[hit])
         seen = (dot(ray, self.normals[triangle]) < 0) | (self.primitive[triangle] == NONE)
         return hits if from_inside or seen.all() else hits[seen]
 
     def sample(self, rng: np.random.Generator, count: int) -> Hits:
         """Uniform by area, hidden faces included."""
-        area = length(self.area_normals)
-        triangle = rng.choice(len(area), count, p=area / area.sum())
-        xyz = np.einsum(
-            "nk,nki->ni", rng.dirichlet(np.ones(3), count), self.solid.vertices[self.solid.triangles[triangle]]
-        )
+        xyz, triangle = self.solid.sample(rng, count)
         return Hits(xyz, triangle, self.normals[triangle], np.zeros(count, int))
 
     def exact(self, hits: Hits) -> tuple[np.ndarray, np.ndarray]:
