@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from tile_segment.inference.cpu.engine import CpuEngine
 from tile_segment.inference.gpu.halves import run_within_memory
-from tile_segment.inference.lattice import make_cells
-from tile_segment.inference.network import Engine, predict
+from tile_segment.inference.lattice import Cells, make_cells
+from tile_segment.inference.network import Engine, Graph, predict
 from tile_segment.inference.planes import OFFSET, REACH, ROUGHNESS
 from tile_segment.merge.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
 from tile_segment.primitives import NONE
@@ -40,10 +41,10 @@ class Inference:
     centres: Centres  # of the cells, so that users can place the edges; likewise
 
 
-def _run_network(engine: Engine, xyz: np.ndarray) -> list[np.ndarray]:
+def _run_network(engine: Engine, graph: Graph | None, xyz: np.ndarray) -> list[np.ndarray]:
     """Arrays with a row per cell, the neighbours first."""
     with engine.turn():
-        graph = engine.graph(xyz)
+        graph = graph or engine.graph(xyz)
         prediction = predict(engine, graph)
         arrays = [graph.neighbours, graph.cells.keys, prediction.planes, prediction.types, prediction.edges]
         on_host = list(map(engine.to_host, arrays))
@@ -52,7 +53,18 @@ def _run_network(engine: Engine, xyz: np.ndarray) -> list[np.ndarray]:
 
 
 def infer_job(points: JobPoints, engine: Engine, keep_edges: bool = False) -> Inference:
-    neighbours, keys, planes, types, logits = run_within_memory(partial(_run_network, engine), points.xyz)
+    return infer_and_keep(points, engine, keep_edges)[0]
+
+
+def infer_and_keep(
+    points: JobPoints, engine: Engine, keep_edges: bool
+) -> tuple[Inference, tuple[Cells, np.ndarray] | None]:
+    """Also returns the cells and their neighbours, if they are those that `merge_job` would make.
+
+    A GPU's are not, as it breaks ties in another way, and the labels must not depend on where a job is merged.
+    """
+    graph = engine.graph(points.xyz) if isinstance(engine, CpuEngine) else None
+    neighbours, keys, planes, types, logits = run_within_memory(partial(_run_network, engine, graph), points.xyz)
     # The logistic function, in place: these are the largest arrays of the job.
     scores = np.tanh(np.multiply(logits, 0.5, out=logits), out=logits)
     scores = np.add(np.multiply(scores, CERTAIN / 2, out=scores), CERTAIN / 2 + 0.5, out=scores).astype(np.uint8)
@@ -67,4 +79,5 @@ def infer_job(points: JobPoints, engine: Engine, keep_edges: bool = False) -> In
     )
     kept = slice(None if keep_edges else 0)
     edges, centres = single_edges(neighbours[kept], scores[kept]), make_cells(points.xyz[kept]).xyz + points.corner
-    return Inference(cells, sum_decisions(fragment, neighbours, scores), edges, Centres(centres))
+    inference = Inference(cells, sum_decisions(fragment, neighbours, scores), edges, Centres(centres))
+    return inference, (graph.cells, neighbours) if graph else None

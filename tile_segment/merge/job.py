@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tile_segment.inference.job import Inference
-from tile_segment.inference.lattice import make_cells
+from tile_segment.inference.lattice import Cells, make_cells
 from tile_segment.inference.neighbours import find_neighbours
 from tile_segment.kernels import kernel
 from tile_segment.merge.linkage import RULES
@@ -27,11 +27,16 @@ class PointLabels:
 
 
 def merge_job(
-    points: JobPoints, inference: Inference, noise: float, rule: str, threads: int = 1
+    points: JobPoints,
+    inference: Inference,
+    noise: float,
+    rule: str,
+    threads: int = 1,
+    made: tuple[Cells, np.ndarray] | None = None,
 ) -> tuple[PointLabels, Pieces]:
-    """`noise` is the scan's, in voxels. Cells and neighbours are quicker to make again than to store."""
-    cells, said = make_cells(points.xyz), inference.cells
-    neighbours = find_neighbours(cells, threads)
+    """`noise` is the scan's, in voxels. Cells and neighbours are too large to store, but may come ready `made`."""
+    cells, said = made[0] if made else make_cells(points.xyz), inference.cells
+    neighbours = made[1] if made else find_neighbours(cells, threads)
     graph = CellGraph(
         _samples(cells.xyz, neighbours, said.normal, said.roughness, said.primitive), neighbours, cells.keys, noise
     )

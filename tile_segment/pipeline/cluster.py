@@ -14,6 +14,7 @@ from distributed import Client, KilledWorker, Worker, WorkerPlugin, as_completed
 import tile_segment
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.devices import pick_device
+from tile_segment.pipeline import handover
 from tile_segment.storage import files
 
 GPU = "tile-segment-gpu"  # a worker resource
@@ -61,6 +62,8 @@ class Cluster:
                 ) from None
             finally:
                 self.client.cancel(futures)
+        if for_gpu:
+            self._ask(handover.clear)
 
     @contextmanager
     def _placing(self, keys: list, for_gpu: Collection[Hashable]) -> Iterator[None]:

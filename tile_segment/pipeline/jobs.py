@@ -9,9 +9,10 @@ import numpy as np
 from tile_segment.configs.settings import Settings
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.devices import Engine, open_engine, pick_device
-from tile_segment.inference.job import Centres, Inference, infer_job
+from tile_segment.inference.job import Centres, Inference, infer_and_keep
 from tile_segment.merge.job import Pieces, merge_job
 from tile_segment.merge.stitch import District, Instances, split_districts, stitch_district, stitch_scene
+from tile_segment.pipeline import handover
 from tile_segment.pipeline.resources import DISTRICT_BYTES_PER_POINT, JOB_BYTES_PER_POINT
 from tile_segment.pipeline.runner import Runner, Stage
 from tile_segment.pipeline.survey import Jobs
@@ -71,14 +72,16 @@ class JobTasks:
     def infer(self, job: int) -> None:
         with _OPENING:
             engine = _engine(self.settings.device, self.settings.model, self.model_digest, self.threads)
-        inference = infer_job(self._read(job)[0], engine, self.settings.keep_edges)
+        points, stored = self._read(job)
+        inference, made = infer_and_keep(points, engine, self.settings.keep_edges)
         centres = Centres(self.jobs.tiles.frame.in_file_coordinates(inference.centres.xyz))
         tables.save(self.inference(job), replace(inference, centres=centres))
+        handover.leave(self.inference(job), (points, stored, inference, made))
 
     def merge(self, job: int) -> None:
-        points, stored = self._read(job)
-        inference = tables.load(self.inference(job), Inference)
-        labels, pieces = merge_job(points, inference, self.noise, self.settings.rule, self.threads)
+        url = self.inference(job)
+        points, stored, inference, made = handover.take(url) or (*self._read(job), tables.load(url, Inference), None)
+        labels, pieces = merge_job(points, inference, self.noise, self.settings.rule, self.threads, made)
         core = np.flatnonzero(points.owns(points.xyz))
         normal, offset = (labels.normal[core], labels.offset[core]) if self.settings.geometry else (None, None)
         kept = StoredLabels(stored.places[core], labels.piece[core], normal, offset)

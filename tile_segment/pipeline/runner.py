@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
 
+from tile_segment.pipeline import handover
 from tile_segment.pipeline.progress import Tracker
 from tile_segment.pipeline.resources import Resources
 from tile_segment.storage import files
@@ -104,6 +105,7 @@ class Runner:
             raise
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+            handover.clear()
 
     def _save(self) -> None:
         self._saved = time.monotonic()
