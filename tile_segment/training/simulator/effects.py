@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from tile_segment.training.simulator.dice import Dice
-from tile_segment.training.simulator.stage import Hits
+from tile_segment.training.simulator.stage import Hits, Stage
 from tile_segment.training.simulator.surfaces import dot, length, unit
 
 
@@ -63,6 +63,15 @@ def survivors(dice: Dice, effects: Effects, hits: Hits, facets: np.ndarray) -> H
     """Drop points at grazing angles, and repeat the duplicates."""
     kept = abs(dot(unit(hits.ray), facets)) >= effects.grazing * dice.random(len(hits))
     return hits[np.repeat(np.arange(len(hits)), kept * (1 + (dice.random(len(hits)) < effects.duplicates)))]
+
+
+def patchy(dice: Dice, stage: Stage, hits: Hits, delicate: np.ndarray) -> Hits:
+    """Lose blotches anywhere, and among the `delicate` hits most of some faces: the dark, the glossy and the thin."""
+    area = np.bincount(stage.instance, length(stage.area_normals)) / 2
+    risk = np.where(area < 0.05, dice.pick(0.1, 0.4, 0.8), dice.size(0.02, 0.2))
+    limit = np.where(dice.random(len(area)) < risk, dice.uniform(-2, 0.5, len(area)), np.inf)
+    limit = np.minimum(np.where(delicate, limit[stage.instance[hits.triangle]], np.inf), dice.uniform(1.1, 2.5))
+    return hits[dice.waves(hits.xyz, dice.size(0.3, 1.5)) + dice.normal(0, 0.2, len(hits)) < limit]
 
 
 def measure(

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 
+from tile_segment.objects.classes import CABINET, CHAIR, OTHER, TABLE
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.outlines import rectangle
 from tile_segment.training.simulator.shapes import ball, block, box, cylinder, extrusion, lathe, prism, rod, tube
@@ -41,7 +42,8 @@ def desk(dice: Dice) -> Solid:
         sides = [block(top, depth, height).at(side * (width - top) / 2) for side in (-1, 1)]
         parts += sides if dice.chance(0.25) else _legs(dice, width, depth, height)
     for x in np.linspace(-0.3, 0.3, dice.count(0, 3)):
-        parts.append(ornament(dice).turned(dice.heading(0.3)).at(x * width, dice.normal(0, 0.08), height + top))
+        thing = ornament(dice).tagged(OTHER).turned(dice.heading(0.3))
+        parts.append(thing.at(x * width, dice.normal(0, 0.08), height + top))
     return union(*parts)
 
 
@@ -85,7 +87,7 @@ def cabinet(dice: Dice) -> Solid:
 def boxes(dice: Dice) -> Solid:
     size, z, parts = np.array([dice.size(0.2, 0.9) for _ in range(3)]), 0.0, []
     for _ in range(dice.count(1, 3)):
-        parts.append(block(*size).turned(dice.normal(0, 20)).at(z=z))
+        parts.append(block(*size).tagged(OTHER).turned(dice.normal(0, 20)).at(z=z))
         z, size = z + size[2], size * dice.uniform(0.5, 1, 3)
     return union(*parts)
 
@@ -164,4 +166,7 @@ def wall_fitting(dice: Dice) -> Solid:
 
 def piece(dice: Dice) -> Solid:
     makers = (desk, chair, shelves, cabinet, boxes, sofa, bucket, lamp, loose_ball, board)
-    return dice.pick(*makers, weights=(4, 3, 2.5, 3, 4, 0.7, 1.5, 1, 1, 0.7))(dice)
+    make = dice.pick(*makers, weights=(4, 3, 2.5, 3, 4, 0.7, 1.5, 1, 1, 0.7))
+    return make(dice).tagged(
+        {desk: TABLE, chair: CHAIR, sofa: CHAIR, shelves: CABINET, cabinet: CABINET}.get(make, OTHER)
+    )

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tile_segment.objects.classes import TREE
 from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.shapes import grid_triangles, lathe, welded
@@ -29,6 +30,13 @@ def blob(dice: Dice, size: ArrayLike, squareness: float = 2, lumps: float = 0.15
     points /= np.linalg.norm(points, squareness, axis=1)[:, None]
     points *= np.exp(lumps * dice.waves(points, dice.uniform(1.5, 3.5)))[:, None]
     return sheet((grid + np.array([0, 0, 0.9])) * size / 2)
+
+
+def pad(size: ArrayLike, squareness: float, bend: float = 0) -> Solid:
+    """A cushion that stands on the origin. Its ends in x curve towards +y by `bend`."""
+    grid = _directions(9)
+    grid /= np.linalg.norm(grid, squareness, axis=2)[..., None]
+    return sheet((grid + np.array([0, 0, 1])) * size / 2 + grid[..., :1] ** 2 * [0, bend, 0])
 
 
 def car(dice: Dice) -> Solid:
@@ -80,4 +88,4 @@ def tree(dice: Dice, height: float, leaves: int) -> Solid:
         height * dice.size(0.01, 0.03),
     )
     crown = foliage(dice, (width, width, height - trunk), leaves, taper=dice.pick(0, 0, 0.8)).at(z=trunk)
-    return gather([crown, lathe([(radius, -1), (radius * dice.pick(1, 0.7), trunk * 1.4)], segments=16)])
+    return gather([crown, lathe([(radius, -1), (radius * dice.pick(1, 0.7), trunk * 1.4)], segments=16)]).tagged(TREE)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from tile_segment.primitives import NONE
-from tile_segment.training.simulator import clutter, gaps, part, plant, room, street, tabletop, town
+from tile_segment.training.simulator import clutter, gaps, office, part, plant, room, street, tabletop, town
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.effects import Effects, measure, median_spacing, survivors
 from tile_segment.training.simulator.stage import Hits, Stage
@@ -22,9 +22,10 @@ _SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
     "clutter": clutter.scan,
     "gaps": gaps.scan,
     "tabletop": tabletop.scan,
+    "office": office.scan,
 }
 KINDS: tuple[str, ...] = tuple(_SCENES)
-OBJECT_KINDS: tuple[str, ...] = ("tabletop",)
+OBJECT_KINDS: tuple[str, ...] = ("room", "tabletop", "office")
 
 
 @dataclass(frozen=True)

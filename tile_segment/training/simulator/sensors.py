@@ -89,6 +89,14 @@ def walk(dice: Dice, stage: Stage, spots: np.ndarray, points: int, reach: float 
     return _spend(scan, points)
 
 
+def orbit(dice: Dice, stage: Stage, spots: np.ndarray, subject: np.ndarray, points: int) -> Hits:
+    """A hand-held scanner that is pointed at the points `subject` from many places."""
+    places, spread = clear_spots(dice, stage, spots, dice.count(6, len(spots) * 2 // 3)), dice.uniform(0.25, 0.7)
+    station = np.sort(dice.integers(len(places), size=points))
+    targets = subject[dice.integers(len(subject), size=points)] + dice.normal(0, spread, (points, 3))
+    return stage.cast(places[station], unit(targets - places[station]), station)
+
+
 def on_foot(dice: Dice, stage: Stage, spots: np.ndarray, points: int, reach: float = np.inf) -> Hits:
     return dice.pick(tripods, walk, weights=(4, 1))(dice, stage, spots, points, reach)
 

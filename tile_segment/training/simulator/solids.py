@@ -64,6 +64,10 @@ class Solid:
         """Moved to stand on the origin."""
         return self.moved(shift=-self.vertices.min(0) - self.size * [0.5, 0.5, 0])
 
+    def facing(self, direction: ArrayLike, cosine: float = 0.99) -> np.ndarray:
+        """Which faces have a triangle that looks in this direction."""
+        return np.bincount(self.face, unit(self.area_normals()) @ direction > cosine, len(self.surfaces)) > 0
+
     def sample(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Points that are uniform by area, and their triangles."""
         area = length(self.area_normals())
