@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from tile_segment.objects.classes import BUILDING
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.shapes import block, box, cylinder, dome, extrusion, lathe
-from tile_segment.training.simulator.solids import Solid, union
+from tile_segment.training.simulator.solids import Solid, gather, union
 
 FOOTING = -6.0
 
@@ -83,7 +84,46 @@ def house(dice: Dice) -> Solid:
             max(2, eave - dice.uniform(0.5, 3)),
         )
         parts.append(annex.at(span * dice.uniform(-0.2, 0.2)).turned(dice.pick(0, 180)))
-    return union(*parts)
+    return union(*parts).tagged(BUILDING)
+
+
+def _terraced(dice: Dice, span: float, depth: float, eave: float, slope: float, style: str) -> Solid:
+    """Its party walls are x = +-span / 2, and its front is y = 0 and faces +y."""
+    ridge = eave + slope * depth / 2 * (style == "gable")
+    if style == "gable front":
+        parts = [_wing(dice, depth, span, eave, slope, "gable").turned(90)]
+    elif style == "mansard":
+        parts = [_wing(dice, 3 * depth, depth, eave, slope, style) & block(span, 99, 99).at(z=FOOTING)]
+    else:
+        parts = [_wing(dice, span, depth, eave, slope * (style == "gable") + 0.02, "gable")]
+    if dice.chance(0.6):
+        narrow, reach = span * dice.pick(1, 0.5, 0.6, 0.7), dice.uniform(2, 7)
+        low, pitch = dice.pick(3, max(3, eave - dice.uniform(0, 2))), dice.pick(0.02, 0.3, slope)
+        annex = _wing(dice, reach, narrow, low, pitch, dice.pick("shed", "gable")).turned(90)
+        parts.append(annex.at(dice.pick(-1, 1) * (span - narrow) / 2, -(depth + reach) / 2))
+    if style == "gable" and dice.chance(0.4):
+        dormer = block(span * dice.uniform(0.25, 0.8), 0.4 * depth, eave + (ridge - eave) * dice.uniform(0.6, 0.95))
+        parts.append(dormer.at(y=dice.pick(-0.22, 0.22) * depth))
+    if dice.chance(0.7):
+        parts.append(block(0.6, dice.uniform(0.6, 1.8), ridge + 1.2).at(span / 2 - 0.3, dice.pick(0, depth / 5)))
+    return gather(parts).at(y=-depth / 2).tagged(BUILDING)
+
+
+def terrace(dice: Dice) -> list[Solid]:
+    """Narrow houses that suit one row: alike as if built together, or each to its own taste."""
+    usual, slope, variety = dice.uniform([4.5, 7, 4], [7.5, 13, 13]), dice.uniform(0.4, 1.2), dice.size(0.02, 0.2)
+    styles = ("gable", "gable", "gable", "gable front", "flat", "flat", "mansard")
+    style, houses = dice.pick(*styles), []
+    for _ in range(7):
+        span, depth, eave = usual * np.exp(dice.normal(0, variety, 3))
+        own = dice.pick(*styles) if dice.chance(3 * variety) else style
+        houses.append(_terraced(dice, np.clip(span, 4, 8), depth, eave, slope * np.exp(dice.normal(0, variety)), own))
+    return houses
+
+
+def shed(dice: Dice) -> Solid:
+    span, width, eave, slope = dice.uniform([2, 2, 2, 0.02], [3.6, 4, 2.8, 0.6])
+    return _wing(dice, span, width, eave, slope, dice.pick("shed", "gable")).tagged(BUILDING)
 
 
 def flat_roofed(dice: Dice) -> Solid:
@@ -103,7 +143,7 @@ def flat_roofed(dice: Dice) -> Solid:
     if dice.chance(0.2):
         panel = block(width * 0.6, dice.uniform(1.2, 2.2), 0.05).turned(dice.uniform(10, 30), "x")
         parts += [panel.at(0, y, height + 0.5) for y in np.arange(-depth * 0.3, depth * 0.3, 3)]
-    return union(*parts)
+    return union(*parts).tagged(BUILDING)
 
 
 def hall(dice: Dice) -> Solid:
@@ -112,16 +152,16 @@ def hall(dice: Dice) -> Solid:
     rise, ridge = width * dice.uniform(0.1, 0.4), dice.pick(0.5, 0.5, 0.85)
     if dice.chance(0.25):
         corners = [(-width, FOOTING), (width, FOOTING), (width, eave), (0, eave + 2 * rise), (-width, eave)]
-        return extrusion(corners, -span / 2, span / 2, [0, 0, 0, 1e3, 0])
+        return extrusion(corners, -span / 2, span / 2, [0, 0, 0, 1e3, 0]).tagged(BUILDING)
     teeth = [point for i in range(bays) for point in ((i * width, 0.0), ((i + ridge) * width, rise))]
-    return _roofed([*teeth, (bays * width, 0)], span, eave).at(y=-bays * width / 2)
+    return _roofed([*teeth, (bays * width, 0)], span, eave).at(y=-bays * width / 2).tagged(BUILDING)
 
 
 def silo(dice: Dice) -> Solid:
     radius, height = dice.size(2, 9), dice.uniform(4, 14)
     rise = radius * dice.uniform(0.25, 0.95)
     top = dice.pick(dome(radius, rise, 64), lathe([(radius, 0), (0, rise)], segments=64), cylinder(radius / 4, 1))
-    return union(cylinder(radius, height - FOOTING).at(z=FOOTING), top.at(z=height))
+    return union(cylinder(radius, height - FOOTING).at(z=FOOTING), top.at(z=height)).tagged(BUILDING)
 
 
 def building(dice: Dice) -> Solid:

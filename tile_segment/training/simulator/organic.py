@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from tile_segment.objects.classes import TREE
 from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.training.simulator.dice import Dice
-from tile_segment.training.simulator.shapes import grid_triangles, lathe, welded
+from tile_segment.training.simulator.shapes import grid_triangles, lathe, rod, welded
 from tile_segment.training.simulator.solids import Solid, gather
 from tile_segment.training.simulator.surfaces import Surfaces, surface, unit
 
@@ -89,3 +89,17 @@ def tree(dice: Dice, height: float, leaves: int) -> Solid:
     )
     crown = foliage(dice, (width, width, height - trunk), leaves, taper=dice.pick(0, 0, 0.8)).at(z=trunk)
     return gather([crown, lathe([(radius, -1), (radius * dice.pick(1, 0.7), trunk * 1.4)], segments=16)]).tagged(TREE)
+
+
+def branched_tree(dice: Dice, height: float, leaves: int) -> Solid:
+    """A trunk that forks into limbs, each with a crown of its own. Some are nearly bare."""
+    trunk, spread, radius = height * dice.uniform([0.22, 0.1, 0.01], [0.42, 0.26, 0.025])
+    fork, limbs = np.array([*dice.normal(0, 0.015 * height, 2), trunk]), dice.count(3, 6)
+    parts, leaves = [rod((0, 0, -1), fork, radius)], int(leaves * dice.pick(1, 0.3, weights=(5, 1)) / limbs)
+    for angle in 2 * np.pi * (np.arange(limbs) + dice.random(limbs)) / limbs:
+        size = (height - trunk) * dice.uniform(0.5, 0.8)
+        out, up = spread * dice.uniform(0.3, 1), dice.uniform(trunk + size / 2, height - size / 2)
+        tip = np.array([out * np.cos(angle), out * np.sin(angle), up])
+        crown = foliage(dice, (0.85 * size, 0.85 * size, size), leaves)
+        parts += [rod(fork, tip, radius / 2), crown.at(*tip).at(z=-size / 2)]
+    return gather(parts).tagged(TREE)

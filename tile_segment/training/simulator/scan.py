@@ -7,7 +7,19 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from tile_segment.primitives import NONE
-from tile_segment.training.simulator import clutter, gaps, office, part, plant, room, street, tabletop, town
+from tile_segment.training.simulator import (
+    avenue,
+    clutter,
+    gaps,
+    office,
+    part,
+    plant,
+    room,
+    street,
+    suburb,
+    tabletop,
+    town,
+)
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.effects import Effects, measure, median_spacing, survivors
 from tile_segment.training.simulator.stage import Hits, Stage
@@ -23,9 +35,11 @@ _SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
     "gaps": gaps.scan,
     "tabletop": tabletop.scan,
     "office": office.scan,
+    "avenue": avenue.scan,
+    "suburb": suburb.scan,
 }
 KINDS: tuple[str, ...] = tuple(_SCENES)
-OBJECT_KINDS: tuple[str, ...] = ("room", "tabletop", "office")
+OBJECT_KINDS: tuple[str, ...] = ("room", "street", "town", "tabletop", "office", "avenue", "suburb")
 
 
 @dataclass(frozen=True)
@@ -43,7 +57,8 @@ class Scan:
 def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = None) -> Scan:
     """A scan of about `points` points, the same for the same arguments. A part has at most 40,000.
 
-    A town that keeps only its roofs has about a quarter of the points.
+    A town or suburb that keeps only its buildings has about a quarter of the points. A tabletop is one frame of at
+    most 640 by 480, and fewer points narrow the view.
     `noise` is the standard deviation of the range in metres. It replaces all of the sensor's own errors of position.
     """
     if kind not in _SCENES:

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 
+from tile_segment.objects.classes import BUILDING, CAR, CHAIR, GROUND, OTHER, POLE, TREE
 from tile_segment.training.simulator import furniture, organic, steelwork
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.effects import Effects, scanner_effects
@@ -23,7 +24,7 @@ def _balcony(dice: Dice, width: float) -> Solid:
     return union(block(width, 2 * reach, slab).at(z=-slab), *rails)
 
 
-def _building(dice: Dice, width: float) -> Solid:
+def frontage(dice: Dice, width: float) -> Solid:
     """Its facade is y = 0 and faces +y."""
     storeys, storey, bays = dice.count(1, 4), dice.uniform(2.7, 3.6), max(1, int(width / dice.uniform(2, 3.6)))
     height, pitch = storeys * storey + 0.4, width / bays
@@ -54,30 +55,31 @@ def _building(dice: Dice, width: float) -> Solid:
         parts.append(furniture.wall_fitting(dice).at(dice.count(0, bays) * pitch, 0, dice.uniform(1, 3)))
     if dice.chance(0.5):
         parts.append(extrusion([(0.4, height), (-4, height + dice.uniform(2, 4.5)), (-8.4, height)], 0, width))
-    return union(cut(box(0, width, -8, 0, -0.5, height), holes), *parts)
+    return union(cut(box(0, width, -8, 0, -0.5, height), holes), *parts).tagged(BUILDING)
 
 
-def _fixture(dice: Dice) -> Solid:
+def fixture(dice: Dice) -> Solid:
     """Street furniture."""
     radius, height = dice.size(0.04, 0.14), dice.uniform(2.3, 6)
     match dice.count(0, 8):
         case 0:
             mast = tube([(0, 0, 0), (0, 0, height), (0, 1.8, height)], radius, dice.uniform(0.4, 1.2))
-            return union(mast, block(0.3, 0.7, 0.16).at(0, 1.9, height - 0.1))
+            return union(mast, block(0.3, 0.7, 0.16).at(0, 1.9, height - 0.1)).tagged(POLE)
         case 1:
-            return union(lathe([(radius * 1.5, 0), (radius * 0.6, height)]), ball(dice.uniform(0.15, 0.3)).at(z=height))
+            mast = lathe([(radius * 1.5, 0), (radius * 0.6, height)])
+            return union(mast, ball(dice.uniform(0.15, 0.3)).at(z=height)).tagged(POLE)
         case 2 | 3:
             plate = dice.pick(cylinder(0.35, 0.02), block(dice.uniform(0.4, 1.2), dice.uniform(0.4, 1.2), 0.02))
-            return union(cylinder(0.04, 2.7), plate.along((1, dice.normal(0, 0.5), 0), (0.04, 0, 2.4)))
+            return union(cylinder(0.04, 2.7), plate.along((1, dice.normal(0, 0.5), 0), (0.04, 0, 2.4))).tagged(POLE)
         case 4:
             bollard = lathe([(radius, 0), (radius, dice.uniform(0.6, 1.1))], [0, dice.pick(0, radius)], 20)
-            return gather([bollard.at(1.3 * i) for i in range(dice.count(1, 4))])
+            return gather([bollard.tagged(POLE).at(1.3 * i) for i in range(dice.count(1, 4))])
         case 5:
-            return union(*steelwork.railing(dice, dice.uniform(0.8, 4)))
+            return union(*steelwork.railing(dice, dice.uniform(0.8, 4))).tagged(OTHER)
         case 6:
             bench = (block(1.7, 0.45, 0.07).at(z=0.4), block(1.7, 0.05, 0.35).at(0, -0.25, 0.55))
-            return union(*bench, *(block(0.08, 0.5, 0.45).at(x) for x in (-0.7, 0.7)))
-    return dice.pick(furniture.cabinet, furniture.bucket, furniture.boxes, furniture.loose_ball)(dice)
+            return union(*bench, *(block(0.08, 0.5, 0.45).at(x) for x in (-0.7, 0.7))).tagged(CHAIR)
+    return dice.pick(furniture.cabinet, furniture.bucket, furniture.boxes, furniture.loose_ball)(dice).tagged(OTHER)
 
 
 def _vehicle(dice: Dice) -> Solid:
@@ -97,27 +99,29 @@ def _side(dice: Dice, span: float, kerb: float) -> tuple[list[Solid], list[Solid
             -5,
             span + 5,
             [0, 0, dice.pick(0, 0, 0.04, -0.04), 0],
-        )
+        ).part_of(GROUND)
     ]
     soft, x = [], 0.0
     while x < span:
         width = dice.uniform(5, 14)
         if dice.chance(0.85):
-            hard.append(_building(dice, width).at(x, front - dice.pick(0, dice.uniform(0.1, 2.5))))
+            hard.append(frontage(dice, width).at(x, front - dice.pick(0, dice.uniform(0.1, 2.5))))
         elif dice.chance(0.5):
-            hard.append(box(x, x + width, front - 0.3, front, 0, dice.uniform(0.6, 2)))
+            hard.append(box(x, x + width, front - 0.3, front, 0, dice.uniform(0.6, 2)).tagged(OTHER))
         else:
-            soft.append(organic.foliage(dice, (width, 1, dice.uniform(1, 2)), 5000, 6).at(x + width / 2, front))
+            hedge = organic.foliage(dice, (width, 1, dice.uniform(1, 2)), 5000, 6).tagged(TREE)
+            soft.append(hedge.at(x + width / 2, front))
         x += width + dice.pick(0, 0, dice.uniform(1, 4))
     pavement, parking = Floor(dice, 0, span, front + 0.2, -kerb - 0.1), Floor(dice, 0, span, -kerb, 2.4 - kerb)
     for _ in range(int(span * dice.uniform(0.15, 0.4))):
-        hard += pavement.place(_fixture(dice).at(z=rise))
+        hard += pavement.place(fixture(dice).at(z=rise))
     for _ in range(dice.count(0, int(span / 7))):
-        soft += parking.place(_vehicle(dice))
+        soft += parking.place(_vehicle(dice).tagged(CAR))
     for _ in range(dice.count(0, 3)):
         soft.append(organic.tree(dice, dice.uniform(3, 9), 4000).at(dice.uniform(0, span), -kerb - 0.7))
     for _ in range(dice.count(0, 2)):
-        soft += pavement.place(organic.blob(dice, (0.5, 0.35, dice.uniform(0.6, 1.8)), 2.5, 0.2).at(z=rise))
+        figure = organic.blob(dice, (0.5, 0.35, dice.uniform(0.6, 1.8)), 2.5, 0.2)
+        soft += pavement.place(figure.tagged(OTHER).at(z=rise))
     return hard, soft
 
 
@@ -127,10 +131,11 @@ def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
     for group, opposite in zip((hard, soft), _side(dice, span, kerb), strict=True):
         group += [solid.turned(180).at(span) for solid in opposite]
     if dice.chance(0.75):
-        hard.append(box(-5, span + 5, -kerb, kerb, -0.5, 0))
+        hard.append(box(-5, span + 5, -kerb, kerb, -0.5, 0).part_of(GROUND))
     else:
         x, y = np.meshgrid([-5, span + 5], np.linspace(-kerb, kerb, 30), indexing="ij")
-        soft.append(organic.sheet(np.stack([x, y, dice.uniform(0.08, 0.16) * np.cos(y / kerb * np.pi / 2)], -1)))
+        camber = dice.uniform(0.08, 0.16) * np.cos(y / kerb * np.pi / 2)
+        soft.append(organic.sheet(np.stack([x, y, camber], -1)).part_of(GROUND))
     stage = Stage(gather([union(*hard), *soft]))
     if dice.chance(0.6):
         return stage, drive(dice, stage, span, dice.uniform(-0.5, 0.5), points), scanner_effects(dice)
