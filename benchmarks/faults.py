@@ -54,7 +54,7 @@ def run(fault: tuple[str, float, int] | None = None) -> tuple[int, dict[str, flo
         begun = set()
 
         def update(self: Display, stage: StageProgress) -> None:
-            name = "clean-up" if stage.name == "write" and stage.finished else stage.name
+            name = "clean-up" if stage.name == STAGES[-1] and stage.finished else stage.name
             if name not in begun:
                 begun.add(name)
                 os.write(writer, f"{name} {time.monotonic()}\n".encode())
@@ -78,7 +78,9 @@ def run(fault: tuple[str, float, int] | None = None) -> tuple[int, dict[str, flo
 
 
 def outputs() -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in Path("out").iterdir() if path.is_file()}
+    """A report's timings differ from run to run, so only what follows them is compared."""
+    found = {path.name: path.read_bytes() for path in Path("out").iterdir() if path.is_file()}
+    return {name: data.partition(b'"origin":')[2] if name.endswith(".html") else data for name, data in found.items()}
 
 
 def main(runs: int, seed: int) -> int:

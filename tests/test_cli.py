@@ -50,10 +50,10 @@ def test_a_run_names_its_device_units_stages_and_results(command, scan):
     assert device.startswith("Device: ") and "metre" in units
     assert {"tile", "infer", "write"} <= {line.split()[0] for line in progress if "points/s" in line}
     assert "\x1b" not in outcome.err
-    assert all(word in outcome.out for word in ("Cells", "scan.segmented.las", "scan.segmented.parquet"))
+    assert all(word in outcome.out for word in ("Cells", "scan.segmented.las", "segmented.parquet", "segmented.html"))
 
 
-@pytest.mark.parametrize("taken", ["out.laz", "out.parquet"])
+@pytest.mark.parametrize("taken", ["out.laz", "out.parquet", "out.html"])
 def test_other_files_are_replaced_only_with_overwrite(command, scan, taken):
     Path(taken).write_text("mine")
     before = snapshot()

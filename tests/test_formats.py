@@ -42,7 +42,12 @@ def test_e57_scans_are_moved_by_their_poses(tmp_path, monkeypatch, yard):
             data |= {f"color{name}": np.full(count, 51) for name in ("Red", "Green", "Blue") if number}
             file.write_scan_raw(data, rotation=np.roll(turn.as_quat(), 1), translation=place)
     result = tile_segment.segment(tmp_path / "yard.E57")
-    assert sorted(os.listdir(tmp_path)) == ["yard.E57", "yard.segmented.laz", "yard.segmented.parquet"]
+    assert set(os.listdir(tmp_path)) == {
+        "yard.E57",
+        "yard.segmented.laz",
+        "yard.segmented.parquet",
+        "yard.segmented.html",
+    }
     scan, order = laspy.read(result.outputs[0]), np.r_[0 : len(xyz) : 2, 1 : len(xyz) : 2]
     assert np.flatnonzero(scan.withheld).tolist() == [5, count + 5] and not scan.instance[5]
     assert np.abs(scan.xyz - xyz[order])[scan.withheld == 0].max() < 1e-4

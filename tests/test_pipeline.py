@@ -36,7 +36,8 @@ def test_every_point_and_attribute_survives_in_order(base):
         assert np.array_equal(before[name], after[name]), name
     assert list(after.point_format.extra_dimension_names) == ["instance", "primitive"]
     assert after.header.parse_crs() == before.header.parse_crs()
-    assert {path.name for path in scan.parent.iterdir()} == {"yard.las", "yard.segmented.las", "yard.segmented.parquet"}
+    made = [f"yard.segmented.{extension}" for extension in ("las", "parquet", "html")]
+    assert {path.name for path in scan.parent.iterdir()} == {"yard.las", *made}
 
 
 def test_a_wall_across_four_tiles_and_several_jobs_keeps_one_id(base, expected, yard):
@@ -90,7 +91,8 @@ def test_order_files_ranges_and_place_have_no_say(tmp_path, monkeypatch, yard, w
     write_scan(tmp_path / "in" / "b.laz", second, offset=UTM - 123.456, point_format=1)
     write_scan(tmp_path / "in" / "c.las", np.empty((0, 3)))
     result = tile_segment.segment(tmp_path / "in", tmp_path / "out", **SMALL)
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"a.las", "b.laz", "c.las", "instances.parquet"}
+    made = {path.name for path in (tmp_path / "out").iterdir()}
+    assert made == {"a.las", "b.laz", "c.las", "instances.parquet", "instances.html"}
     assert np.array_equal(instances(*result.outputs), expected[order])
 
 

@@ -59,7 +59,7 @@ def test_a_full_disk_gets_one_line_and_the_run_continues(tmp_path, monkeypatch, 
     tile_segment.segment(scan, output, reporter=(log := Log()), **SMALL)
     assert (0 < log.kept["write"] < 1) == (stage == "write")
     assert contents(output) == undisturbed
-    assert set(os.listdir(output.parent)) == {"out.las", "out.parquet"}
+    assert set(os.listdir(output.parent)) == {"out.las", "out.parquet", "out.html"}
 
 
 @pytest.mark.parametrize("extension", ["las", "laz"])

@@ -92,7 +92,7 @@ def test_the_same_command_continues_after_a_signal(tmp_path, scan, undisturbed, 
     merged = [line for line in outcome.err.splitlines() if line.startswith("merge")][-1]
     assert "kept" in merged and "kept 100%" not in merged
     assert contents("out.las") == undisturbed
-    assert set(os.listdir()) == {"small.toml", "out.las", "out.parquet"}
+    assert set(os.listdir()) == {"small.toml", "out.las", "out.parquet", "out.html"}
 
 
 def test_a_run_that_stopped_between_its_outputs_continues(tmp_path, monkeypatch, scan, undisturbed):
@@ -108,7 +108,7 @@ def test_a_run_that_stopped_between_its_outputs_continues(tmp_path, monkeypatch,
         tile_segment.segment(scan, tmp_path / "out.las", **SMALL)
     tile_segment.segment(scan, tmp_path / "out.las", **SMALL)
     assert contents(tmp_path / "out.las") == undisturbed
-    assert set(os.listdir(tmp_path)) == {"out.las", "out.parquet"}
+    assert set(os.listdir(tmp_path)) == {"out.las", "out.parquet", "out.html"}
 
 
 def test_each_stage_is_kept_until_its_inputs_change(tmp_path, yard, write_scan):
@@ -173,5 +173,5 @@ def test_inputs_work_and_outputs_may_be_urls(scan, undisturbed):
     files.write_bytes("memory://urls/in/yard.las", scan.read_bytes())
     result = tile_segment.segment("memory://urls/in/*.las", "memory://urls/out/", **SMALL)
     assert (files.read_bytes(result.outputs[0]), files.read_bytes(result.table)) == undisturbed
-    assert files.names_in("memory://urls/out") == {"yard.las", "instances.parquet"}
+    assert files.names_in("memory://urls/out") == {"yard.las", "instances.parquet", "instances.html"}
     files.remove("memory://urls")

@@ -83,7 +83,7 @@ def test_a_cluster_continues_a_run_that_is_all_in_s3(undisturbed, client, join, 
     assert 0 < log.kept["merge"] < 1
     assert (files.read_bytes(result.outputs[0]), files.read_bytes(result.table)) == undisturbed
     fs, _ = files.locate("s3://scans")
-    assert fs.find("scans/out") == ["scans/out/instances.parquet", "scans/out/yard.laz"]
+    assert fs.find("scans/out") == ["scans/out/instances.html", "scans/out/instances.parquet", "scans/out/yard.laz"]
 
 
 def test_a_remote_output_continues_from_a_local_work_directory(tmp_path, monkeypatch, yard, write_scan):

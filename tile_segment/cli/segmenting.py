@@ -1,5 +1,6 @@
 """The default command, and the demo."""
 
+import shlex
 import time
 from contextlib import nullcontext
 from typing import Annotated, Any
@@ -36,12 +37,13 @@ def segment(
         str | None, Option(metavar="BOX", help="Label and write only xmin,ymin,xmax,ymax, in the file's units.")
     ] = None,
     geometry: Annotated[bool, Option("--geometry", help="Add each point's normal and residual.")] = False,
+    colour: Annotated[bool, Option("--colour", help="Replace RGB with a colour for each instance.")] = False,
     keep_edges: Annotated[bool, Option("--keep-edges", help="Keep every edge's score, in Parquet.")] = False,
 ) -> None:
     """Label every point of a laser scan with the plane, cylinder, sphere, cone or torus that it lies on.
 
-    scene.las gives scene.segmented.las, and a table of the surfaces in scene.segmented.parquet.
-    After an interruption, the same command continues.
+    scene.las gives scene.segmented.las, a table of the surfaces in scene.segmented.parquet, and a report in
+    scene.segmented.html. After an interruption, the same command continues.
     """
     _segment(
         inputs,
@@ -60,6 +62,7 @@ def segment(
         classes=classes,
         bounds=bounds,
         geometry=geometry or None,
+        colour=colour or None,
         keep_edges=keep_edges or None,
     )
 
@@ -70,6 +73,7 @@ def demo(
     device: Device = None,
 ) -> None:
     """Simulate a scan, segment it, and score the result."""
+    from tile_segment.cli.display import short_path
     from tile_segment.cli.learning import score, simulate
     from tile_segment.storage import files
 
@@ -78,7 +82,7 @@ def demo(
         simulate(scan, "plant", overwrite=True)
     result = _segment([scan], None, None, overwrite=overwrite, device=device)
     print(f"Panoptic quality against the simulator's truth: {score(scan, result.outputs[0])['pq']:.2f}")
-    print("To see the surfaces, open the labelled scan in CloudCompare and colour it by `instance`.")
+    print(f"To see the surfaces, run: tile-segment view {shlex.quote(short_path(result.report))}")
 
 
 def _segment(inputs: list[str], output: str | None, scheduler: str | None, **options: Any) -> Result:
@@ -108,6 +112,7 @@ def _summary(result: Result, seconds: float) -> str:
         "Stages": ", ".join(f"{name} {duration(taken)}" for name, taken in result.seconds.items()),
         "Labels": scans,
         "Table": short_path(result.table),
+        "Report": short_path(result.report),
         "Work": result.work and short_path(result.work),
         "Edges": result.edges and f"{short_path(result.edges)}/job-*.edges.parquet",
     }

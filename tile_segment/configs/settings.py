@@ -31,6 +31,7 @@ class Settings(BaseModel):
         None  # the least corner, then the greatest
     )
     geometry: bool = False
+    colour: bool = False
     keep_edges: bool = False
     job_points: Annotated[int, Field(ge=1000)] = 400_000
     min_points: Annotated[int, Field(ge=1)] = 20

@@ -34,10 +34,13 @@ class Labeller:
             for number in np.unique(tiles.ranges_of(tiles.chunks_in(plan.core(job)))):
                 self._jobs_of_range[number].append(job)
 
-    def label(self, number: int) -> dict[str, np.ndarray]:
-        """The added dimensions of a range's points. A point with no position has no instance, and NaN geometry."""
+    def label(self, number: int, stored: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """The added dimensions of a range's points. A point with no position has no instance, and NaN geometry.
+
+        `stored` is what the tile store has of the range, if the caller has read that already.
+        """
         jobs, part, geometry = self.tasks.jobs, self.scene.ranges[number], self.tasks.settings.geometry
-        stored = jobs.tiles.files.read_all(number)
+        stored = jobs.tiles.files.read_all(number) if stored is None else stored
         instance = np.zeros(len(part), np.uint32)
         local = np.full((4, len(part) if geometry else 0), np.nan, np.float32)
         for job in self._jobs_of_range[number]:

@@ -14,6 +14,7 @@ class Result:
 
     outputs: list[str]  # the labelled scans, in the order of the inputs
     table: str  # the Parquet table of instances
+    report: str  # the HTML page
     points: int
     labelled: int  # points on an instance
     cells: int  # that the network saw, halos included

@@ -16,9 +16,11 @@ from tile_segment.pipeline.convert import convert_to_las
 from tile_segment.pipeline.jobs import find_pieces, stitch_pieces
 from tile_segment.pipeline.labels import NORMALS, Labeller, dimensions
 from tile_segment.pipeline.progress import Reporter, Tracker
+from tile_segment.pipeline.report import write_report
 from tile_segment.pipeline.resources import choose_resources
 from tile_segment.pipeline.results import Labels, Result
 from tile_segment.pipeline.runner import Runner
+from tile_segment.pipeline.sampling import Sampler
 from tile_segment.pipeline.survey import plan_jobs
 from tile_segment.pipeline.tile import split_into_tiles
 from tile_segment.pipeline.write import read_ahead, table_of, write_staged
@@ -81,7 +83,7 @@ def run_files(
             for note in (device, *describe_inputs(sources)):
                 reporter.note(note)
             scene = file_scene(sources, settings.classes, settings.bounds)
-            work.record(identities=[source.identity for source in sources], points=scene.points)
+            work.record(identities=[source.identity for source in sources], points=scene.points, machine=device)
             attempt = partial(_label_and_write, scene, sources, digest, outputs, settings, runner)
             labeller, staged = _mending(attempt, reporter)
         except TileSegmentError as error:
@@ -123,7 +125,11 @@ def _label_and_write(
     scene: Scene, sources: list[las.Source], digest: str, outputs: Outputs, settings: Settings, runner: Runner
 ) -> tuple[Labeller, list[str]]:
     labeller = label_scene(scene, digest, settings, runner)
-    return labeller, write_staged(labeller, sources, outputs, runner)
+    folder = runner.work.folder("write", labeller.stitched_url, outputs.all, settings.colour)
+    sampler, staged = Sampler(labeller, folder), outputs.stage(folder.rpartition("-")[2])
+    write_staged(sampler, sources, outputs, staged[:-1], runner)
+    write_report(sampler, sources[0], outputs, staged[-1], runner)
+    return labeller, staged
 
 
 def _mending(attempt: Callable[[], T], reporter: Reporter) -> T:
@@ -147,6 +153,7 @@ def _summarise(labeller: Labeller, outputs: Outputs, tracker: Tracker, work: str
     return Result(
         outputs=list(outputs.scans),
         table=outputs.table,
+        report=outputs.report,
         points=sum(las.open_source(url, "m").points for url in outputs.scans) if scene.bounds else scene.points,
         labelled=int(found.points.sum()),
         cells=int(labeller.stitched.cells.sum()),

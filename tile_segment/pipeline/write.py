@@ -16,7 +16,9 @@ import pyarrow as pa
 
 from tile_segment.pipeline.labels import LABELS, Labeller, dimensions
 from tile_segment.pipeline.runner import Runner, Stage
+from tile_segment.pipeline.sampling import Sampler
 from tile_segment.pipeline.tile import range_bytes
+from tile_segment.report.palette import instance_colours
 from tile_segment.storage import files, las
 from tile_segment.storage.instances import instance_table, write_instance_table
 from tile_segment.storage.outputs import Outputs, is_mesh, unfinished
@@ -25,18 +27,18 @@ T = TypeVar("T")
 MOST_READERS = 6  # more only wait for the one writer, and hold memory meanwhile
 
 
-def write_staged(labeller: Labeller, sources: list[las.Source], outputs: Outputs, runner: Runner) -> list[str]:
-    """Returns the hidden names of the complete outputs."""
-    folder = runner.work.folder("write", labeller.stitched_url, outputs.all)
-    staged = outputs.stage(folder.rpartition("-")[2])
+def write_staged(
+    sampler: Sampler, sources: list[las.Source], outputs: Outputs, targets: list[str], runner: Runner
+) -> None:
+    """`targets` are the hidden names of all outputs but the report."""
+    labeller = sampler.labeller
     memory = range_bytes(labeller.scene) * (3 if labeller.tasks.settings.geometry else 1)
     readers = min(runner.threads_per_task(len(sources)), runner.resources.tasks_at_once(2 * memory), MOST_READERS)
     reach = None if runner.cluster else partial(runner.reach, "write")
-    writer = _Writer(labeller, sources, outputs, staged, folder, readers, reach)
-    sizes = [source.points for source in sources] + [0] * (len(staged) - len(sources))
-    stage = Stage("write", writer.write, [[url] for url in staged], sizes, writer.begun)
+    writer = _Writer(labeller, sampler.label, sources, outputs, targets, sampler.folder, readers, reach)
+    sizes = [source.points for source in sources] + [0] * (len(targets) - len(sources))
+    stage = Stage("write", writer.write, [[url] for url in targets], sizes, writer.begun)
     runner.run(stage, task_bytes=(readers + 1) * memory)
-    return staged
 
 
 def table_of(labeller: Labeller) -> pa.Table:
@@ -59,9 +61,10 @@ def read_ahead(read: Callable[[int], T], numbers: Iterable[int], threads: int) -
 @dataclass(frozen=True)
 class _Writer:
     labeller: Labeller
+    label: Callable[[int], dict[str, np.ndarray]]  # a range
     sources: list[las.Source]
     outputs: Outputs
-    targets: list[str]  # the hidden names of all outputs
+    targets: list[str]  # the hidden names of the outputs
     folder: str  # in the work directory
     readers: int
     reach: Callable[[int, int], None] | None
@@ -81,16 +84,20 @@ class _Writer:
         from tile_segment.storage.foreign.meshes import read_mesh, write_mesh
         from tile_segment.tiling.faces import speaking_samples
 
-        mesh, parts = read_mesh(self.outputs.inputs[task]), [*map(self.labeller.label, self._ranges_of(task))]
+        mesh, parts = read_mesh(self.outputs.inputs[task]), [*map(self.label, self._ranges_of(task))]
         # A last 0 serves the faces that no sample speaks for.
         labels = {name: np.hstack([*(part[name] for part in parts), kind.type(0)]) for name, kind in LABELS.items()}
         speaker = speaking_samples(mesh.vertices, mesh.faces, labels["instance"][:-1])
-        write_mesh(self.targets[task], mesh, {name: values[speaker] for name, values in labels.items()})
+        of_face = {name: values[speaker] for name, values in labels.items()}
+        if self.labeller.tasks.settings.colour:
+            of_face |= zip(("red", "green", "blue"), instance_colours(of_face["instance"]).T, strict=True)
+        write_mesh(self.targets[task], mesh, of_face)
 
     def _write_scan(self, task: int) -> None:
-        added, journal = dimensions(self.labeller.tasks.settings.geometry), self._journal(task)
+        settings, journal = self.labeller.tasks.settings, self._journal(task)
+        added, batches = dimensions(settings.geometry), partial(self._batches, task)
         target = journal.output if journal else self.targets[task]
-        las.write_labelled(self.sources[task], target, added, partial(self._batches, task), journal)
+        las.write_labelled(self.sources[task], target, added, batches, journal, settings.colour)
         if journal:
             with suppress(FileNotFoundError):  # the same task on a worker that was given up for dead came first
                 files.rename(target, self.targets[task])
@@ -120,10 +127,9 @@ class _Writer:
 
     def _batch(self, number: int) -> las.Batch:
         scene, part = self.labeller.scene, self.labeller.scene.ranges[number]
-        records, values = (
-            las.read_records(self.sources[part.source], part.start, part.stop),
-            self.labeller.label(number),
-        )
+        records, values = las.read_records(self.sources[part.source], part.start, part.stop), self.label(number)
+        if self.labeller.tasks.settings.colour:
+            values[las.RGB] = instance_colours(values["instance"])
         if not scene.bounds:
             return records, values
         inside = scene.in_bounds(part, las.coordinates(records))

@@ -1,5 +1,7 @@
 """The colours of instances and primitives, as 8-bit sRGB. Point files, the report and the models all use these."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 GREY = (150, 150, 150)  # of no instance
@@ -7,6 +9,20 @@ GREY = (150, 150, 150)  # of no instance
 PRIMITIVE_COLOURS = np.array(
     [GREY, (86, 180, 233), (230, 159, 0), (213, 70, 30), (240, 228, 66), (204, 121, 200), (0, 158, 115)], np.uint8
 )
+_CLASS_COLOURS = {
+    "none": GREY,
+    "ground": (181, 150, 105),
+    "wall": (120, 170, 225),
+    "ceiling": (205, 225, 240),
+    "building": (225, 105, 80),
+    "tree": (80, 175, 90),
+    "pole": (245, 220, 70),
+    "car": (75, 110, 230),
+    "table": (245, 155, 50),
+    "chair": (230, 110, 190),
+    "cabinet": (60, 195, 190),
+    "other": (150, 115, 205),
+}
 _OKLAB_TO_CONES = np.array([[1, 0.39634, 0.21580], [1, -0.10556, -0.06385], [1, -0.08948, -1.29149]])
 _CONES_TO_RGB = np.array([[4.07674, -3.30771, 0.23097], [-1.26844, 2.60976, -0.34132], [-0.00420, -0.70342, 1.70761]])
 
@@ -33,3 +49,8 @@ def instance_colours(instance: np.ndarray) -> np.ndarray:
 def primitive_colours(primitive: np.ndarray) -> np.ndarray:
     """(n, 3) uint8 for values of the `primitive` dimension."""
     return PRIMITIVE_COLOURS.take(primitive, axis=0)
+
+
+def class_colours(names: Sequence[str]) -> np.ndarray:
+    """(classes, 3) uint8. A class that only a user's model knows takes the colour of its number."""
+    return np.array([_CLASS_COLOURS.get(name, ID_COLOURS[number]) for number, name in enumerate(names)], np.uint8)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage import files
 from tile_segment.storage.foreign.formats import extension_of, is_foreign, output_extension
+from tile_segment.storage.reports import report_beside
 from tile_segment.storage.scene import EXTENSIONS
 
 _COPC = re.compile(r"\.copc(?=\.la[sz]$)", re.IGNORECASE)  # readers take such a name at its word
@@ -25,8 +26,12 @@ class Outputs:
     waveforms: Mapping[str, str]  # the files to make, and the inputs' .wdp files that they copy
 
     @property
+    def report(self) -> str:
+        return report_beside(self.table)
+
+    @property
     def all(self) -> list[str]:
-        return [*self.scans, *self.waveforms, self.table]
+        return [*self.scans, *self.waveforms, self.table, self.report]
 
     def check(self, overwrite: bool, own: Collection[str] = ()) -> None:
         """Refuse to replace an input, or without `overwrite` any file but those in `own`."""

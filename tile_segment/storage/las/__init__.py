@@ -1,5 +1,6 @@
 """LAS, LAZ and COPC files, handled as bytes so that whatever we do not understand still survives."""
 
+from tile_segment.storage.las.colour import RGB
 from tile_segment.storage.las.fresh import Block, write_blocks
 from tile_segment.storage.las.in_memory import read_dimensions, write_points
 from tile_segment.storage.las.journal import Journal
@@ -9,6 +10,7 @@ from tile_segment.storage.las.validation import open_source
 from tile_segment.storage.las.writer import Batch, least_size, write_labelled
 
 __all__ = [
+    "RGB",
     "Batch",
     "Block",
     "Journal",

@@ -10,6 +10,7 @@ import numpy as np
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage.files import locate, remove
 from tile_segment.storage.las import extra_bytes
+from tile_segment.storage.las.colour import RGB, format_with_rgb, paint
 from tile_segment.storage.las.extra_bytes import Dimension
 from tile_segment.storage.las.files import read_at, reading, writing
 from tile_segment.storage.las.header import EXTRA_BYTES, HEADER_SIZES, LASZIP, RECORD_SIZES, Header, Record
@@ -25,9 +26,9 @@ _BLOCK_BYTES = 4 << 20
 _BEST_COMPRESSION = 12
 
 
-def least_size(source: Source, target_url: str, dimensions: Mapping[str, np.dtype]) -> int:
+def least_size(source: Source, target_url: str, dimensions: Mapping[str, np.dtype], colour: bool = False) -> int:
     """Bytes of the output: close for LAS, and a low guess for LAZ. Raises whatever `write_labelled` would."""
-    output, header = _plan(source, target_url, dimensions)[0], layout_of(source).header
+    output, header = _plan(source, target_url, dimensions, colour)[0], layout_of(source).header
     plain, tail = source.points * int(output.fields["record_size"]), header.file_size - header.points_stop
     if not output.compressed:
         return plain + tail
@@ -40,13 +41,15 @@ def write_labelled(
     dimensions: Mapping[str, np.dtype],
     batches: Callable[[int], Iterable[Batch]],
     journal: Journal | None = None,
+    colour: bool = False,
 ) -> None:
     """Streams batches to a LAS or LAZ file, with the source's metadata.
 
     `batches(n)` leaves out the first n, which the `journal` knows to be written.
     The header's counts and bounds follow the batches, so they may hold only some of the source's points.
+    With `colour`, the batches' values hold RGB too, which replaces the points' colours.
     """
-    output, spans, added = _plan(source, target_url, dimensions)
+    output, spans, added = _plan(source, target_url, dimensions, colour)
     size = int(output.fields["record_size"])
     header = layout_of(source).header
     if journal:
@@ -59,8 +62,9 @@ def write_labelled(
         journal.keeping(target) if journal else nullcontext(lambda _: None) as note,
     ):
         output.begin(target)
-        for batch in batches(output.written.batches):
-            output.append(target, extend(*batch, spans, added, size))
+        for records, values in batches(output.written.batches):
+            painted = paint(records, header.format, values[RGB]) if colour else records
+            output.append(target, extend(painted, values, spans, added, size))
             note(output.written)
         output.end_points(target)
         evlrs = [record for record in header.evlrs if _survives(record)]
@@ -93,21 +97,24 @@ def extend(
         yield new
 
 
-def _plan(source: Source, url: str, types: Mapping[str, np.dtype]) -> tuple[Output, list[Span], list[Dimension]]:
+def _plan(
+    source: Source, url: str, types: Mapping[str, np.dtype], colour: bool
+) -> tuple[Output, list[Span], list[Dimension]]:
     compressed = wants_laz(url)
     if _same_file(source.url, url):
         raise TileSegmentError(f"{source.name} is the input, and would be destroyed. Choose another output.")
     header = layout_of(source).header
+    point_format = format_with_rgb(header.format) if colour else header.format
+    growth = RECORD_SIZES[point_format] - RECORD_SIZES[header.format]
     with reading(source.url) as file:
         kept = extra_bytes.make_way(extra_bytes.find_dimensions(file, header), list(types))
-        spans = [(0, RECORD_SIZES[header.format])]
-        for dimension in kept:
-            start = spans.pop()[0] if spans[-1][1] == dimension.start else dimension.start
-            spans.append((start, dimension.stop))
+        spans = [(0, RECORD_SIZES[point_format])]
+        for start, stop in ((dimension.start + growth, dimension.stop + growth) for dimension in kept):
+            spans.append((spans.pop()[0] if spans[-1][1] == start else start, stop))
         size = sum(stop - start for start, stop in spans)
         added = extra_bytes.describe(types, size, extra_bytes.OUR_DESCRIPTION)
         output = _copy_metadata(file, header, extra_bytes.pack_dimensions(kept + added), compressed)
-    output.fields["record_size"] = added[-1].stop if added else size
+    output.fields["format"], output.fields["record_size"] = point_format, added[-1].stop if added else size
     return output, spans, added
 
 
