@@ -2,13 +2,16 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
+from tile_segment.objects import classes
 from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, NONE, PLANE, SPHERE, TORUS
-from tile_segment.training.simulator import KINDS, simulate
+from tile_segment.training.simulator import KINDS, OBJECT_KINDS, simulate
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.outlines import rectangle
+from tile_segment.training.simulator.pile import Pile
 from tile_segment.training.simulator.shapes import ball, block, box, cylinder, dome, lathe, prism, ring, tube
-from tile_segment.training.simulator.solids import union
+from tile_segment.training.simulator.solids import gather, union
 from tile_segment.training.simulator.stage import Stage
 
 POINTS = 30_000
@@ -58,6 +61,62 @@ def test_the_seed_decides_the_scan(kind):
     first, again, other = (simulate(kind, seed, 2_000) for seed in (1, 1, 2))
     assert np.array_equal(first.xyz, again.xyz) and np.array_equal(first.instance, again.instance)
     assert not np.array_equal(first.xyz, other.xyz)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_objects_are_dense_and_have_one_class(kind):
+    scan = exact_scan(kind)
+    owned = scan.object >= 0
+    assert (owned == (scan.object_class != classes.NONE)).all()
+    assert owned.mean() > 0.99 if kind in OBJECT_KINDS else not owned.any()
+    pairs = np.unique(np.column_stack([scan.object, scan.object_class])[owned], axis=0)
+    assert np.array_equal(pairs[:, 0], np.arange(scan.object.max() + 1))
+
+
+def neighbours(scan, reach):
+    """The classes of each pair of different objects that come within reach of each other."""
+    a, b = KDTree(scan.clean).query_pairs(reach, output_type="ndarray").T
+    differ = scan.object[a] != scan.object[b]
+    return set(map(frozenset, zip(scan.object_class[a[differ]], scan.object_class[b[differ]], strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "reach", "expected"),
+    [
+        ("tabletop", 0.004, [{classes.OTHER}, {classes.OTHER, classes.TABLE}]),
+        ("office", 0.06, [{classes.CHAIR, classes.TABLE}, {classes.OTHER, classes.TABLE}, {classes.WALL}]),
+        ("avenue", 0.25, [{classes.TREE}, {classes.TREE, classes.POLE}, {classes.CAR, classes.GROUND}]),
+        ("suburb", 0.4, [{classes.BUILDING}, {classes.BUILDING, classes.TREE}]),
+    ],
+)
+def test_objects_touch(kind, reach, expected):
+    found = set().union(*(neighbours(simulate(kind, seed, POINTS), reach) for seed in range(4)))
+    assert found >= set(map(frozenset, expected))
+
+
+def test_things_on_tables_are_stacked():
+    scans = [simulate("tabletop", seed, POINTS, noise=0) for seed in range(4)]
+    bottoms = [scan.xyz[scan.object == i, 2].min() for scan in scans for i in range(scan.object.max() + 1)]
+    assert sum(bottom > 0.04 for bottom in bottoms) >= 4
+
+
+def test_a_pile_neither_overlaps_nor_leaves_gaps():
+    pile, cube = Pile(Dice(0)), block(0.1, 0.1, 0.1)
+    pile.slide(cube, (0, 0))
+    pile.slide(cube, (0, 0))
+    pile.drop(block(0.04, 0.04, 0.04), (0, 0), 0)
+    first, beside, above = (solid.vertices for solid in pile.solids)
+    assert abs(beside.mean(0) - first.mean(0)).max() == pytest.approx(0.1, abs=0.007)
+    assert above[:, 2].min() == pytest.approx(0.1, abs=0.002)
+
+
+def test_objects_survive_booleans_and_copies_differ():
+    thing, slab = block(1, 1, 1).tagged(classes.OTHER), block(3, 3, 0.5).part_of(classes.GROUND)
+    stage = Stage(gather([union(slab, thing, thing.at(0.9)), slab.at(3)]))
+    hits = stage.cast(np.array([[x, 0.1, 5] for x in (-1, 0, 1, 3)]), np.tile([0.0, 0, -1], (4, 1)))
+    assert list(stage.object_class[hits.triangle]) == [classes.GROUND, classes.OTHER, classes.OTHER, classes.GROUND]
+    ground, one, other, far_ground = stage.object[hits.triangle]
+    assert ground == far_ground and len({ground, one, other}) == 3
 
 
 def test_noise_has_the_size_asked_for():

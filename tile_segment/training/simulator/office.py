@@ -98,7 +98,10 @@ def _lounge(dice: Dice) -> Solid:
 def _wall_units(dice: Dice) -> Solid:
     units = [tables.storage(dice) for _ in range(dice.count(1, 3))]
     units = [units[0] if dice.chance(0.15) else unit for unit in units]
-    laden = [gather([unit, *tables.items(dice, *unit.size * [0.9, 0.8, 1], dice.pick(0, 0, 1, 3))]) for unit in units]
+    laden = []
+    for unit in units:
+        width, depth, height = unit.size
+        laden.append(gather([unit, *tables.items(dice, 0.9 * width, 0.8 * depth, height, dice.pick(0, 0, 1, 3))]))
     return gather(row([unit.turned(180) for unit in laden], dice.size(0.005, 0.15) * np.ones(3))).turned(180)
 
 

@@ -39,6 +39,7 @@ _SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
     "suburb": suburb.scan,
 }
 KINDS: tuple[str, ...] = tuple(_SCENES)
+# The last four skip most booleans for speed, so flush parts that overlap there stay separate instances.
 OBJECT_KINDS: tuple[str, ...] = ("room", "street", "town", "tabletop", "office", "avenue", "suburb")
 
 

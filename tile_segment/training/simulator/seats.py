@@ -53,7 +53,7 @@ def _back(dice: Dice, width: float) -> Solid:
     posts = [cylinder(post, height).at(side * (width / 2 - post)) for side in (-1, 1)]
     if dice.chance(0.2):
         rails = [block(width, 0.02, 0.06).at(z=z) for z in np.linspace(height - 0.06, 0.1, dice.count(1, 4))]
-        slats = np.linspace(-width / 2, width / 2, dice.count(3, 7))[1:-1] if len(rails) < 3 else []
+        slats = np.linspace(-width / 2, width / 2, dice.count(3, 7))[1:-1] if len(rails) < 3 else np.empty(0)
         return gather([*posts, *rails, *(block(0.03, 0.012, height).at(x) for x in slats)])
     gap = dice.pick(0, dice.uniform(0.05, 0.55) * height, dice.uniform(0.05, 0.15))
     size = (width * dice.uniform(0.8, 1.05), dice.size(0.015, 0.09), height - gap)

@@ -31,7 +31,7 @@ class _Catalogue:
 def _houses(dice: Dice, designs: _Catalogue, span: float) -> list[Solid]:
     """From x = 0, with their fronts on about y = 0 and their backs towards -y."""
     houses: list[Solid] = []
-    x, mix = 0.0, dice.dirichlet([1.2, 0.9, 0.3])
+    x, mix = 0.0, dice.dirichlet([1.2, 0.9, 0.3]).tolist()
     while x < span:
         style = dice.pick("terrace", "house", "block", weights=mix)
         if style == "terrace":

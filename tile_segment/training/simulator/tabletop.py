@@ -34,7 +34,7 @@ def _stack(dice: Dice, boxes: float) -> Solid:
     for thing in [*things, household.thing(dice, boxes)]:
         if z > 0.08 and z + thing.size[2] > 0.4:
             break
-        stacked.append(thing.tagged(OTHER).turned(dice.normal(0, twist)).at(*spot, z))
+        stacked.append(thing.tagged(OTHER).turned(dice.normal(0, twist)).at(*spot).at(z=z))
         spot, z = spot + dice.uniform(-0.22, 0.22, 2) * thing.size[:2], z + thing.size[2]
     return gather(stacked)
 
