@@ -1,0 +1,73 @@
+"""The whole model: the instances' faces, welded where they meet and wound alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from tile_segment.shapes.model.charts import Charts
+from tile_segment.shapes.model.faces import Faces
+
+WELD = 0.25  # of the tolerance: nearer vertices become one
+
+
+@dataclass(frozen=True)
+class Model:
+    """In the local coordinates of its result. The mappings go by the instance's row, which is its id less one."""
+
+    vertices: np.ndarray  # (v, 3) float64 metres
+    triangles: np.ndarray  # (t, 3) int32, in the order of their instances
+    instance: np.ndarray  # (t,) uint32 ids
+    tolerance: float
+    charts: Charts
+    regions: Mapping[int, shapely.Geometry]  # of the planes, on their charts
+    bends: Mapping[int, np.ndarray]  # of the tori: the angles round the axis between which they were seen
+
+
+def weld(faces: Sequence[Faces], tolerance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The vertices, the triangles and their instances."""
+    faces = sorted(faces, key=lambda each: each.row)
+    counts, firsts = [len(each.triangles) for each in faces], np.cumsum([0, *(len(each.vertices) for each in faces)])
+    if not sum(counts):
+        return np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty(0, np.uint32)
+    vertices, piece = np.concatenate([each.vertices for each in faces]), np.repeat(np.arange(len(faces)), counts)
+    triangles = np.concatenate([each.triangles for each in faces]) + firsts[piece, None]
+    group = _groups(len(vertices), *cKDTree(vertices).query_pairs(WELD * tolerance, output_type="ndarray").T)
+    vertices = np.column_stack([np.bincount(group, axis) for axis in vertices.T]) / np.bincount(group)[:, None]
+    triangles = group[triangles]
+    whole = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
+    used, triangles = np.unique(triangles[whole], return_inverse=True)
+    vertices, triangles, piece = vertices[used], triangles.reshape(-1, 3).astype(np.int32), piece[whole]
+    turned = _turned(vertices, triangles, piece, len(faces))[piece]
+    triangles[turned] = triangles[turned, ::-1]
+    return vertices, triangles, np.array([each.row + 1 for each in faces], np.uint32)[piece]
+
+
+def _groups(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return connected_components(coo_array((np.ones(len(one), bool), (one, other)), (count, count)), directed=False)[1]
+
+
+def _turned(vertices: np.ndarray, triangles: np.ndarray, piece: np.ndarray, count: int) -> np.ndarray:
+    """Which pieces to turn over, so that neighbours agree, a closed body faces outwards, and anything else faces up."""
+    start, end = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
+    keys = np.minimum(start, end).astype(np.int64) << 32 | np.maximum(start, end)
+    order = np.argsort(keys)
+    shared = np.flatnonzero(np.diff(keys[order]) == 0)
+    one, other = order[shared], order[shared + 1]
+    # Node 2i is piece i as it is, and node 2i + 1 is piece i turned over. Sides that agree run opposite ways.
+    a, b = 2 * piece[one // 3], 2 * piece[other // 3] + (start[one] == start[other])
+    as_is, over = _groups(2 * count, np.append(a, a + 1), np.append(b, b ^ 1)).reshape(-1, 2).T
+    body, sign = np.minimum(as_is, over)[piece], np.sign(over - as_is)
+    is_open = np.ones(len(keys), bool)
+    is_open[one] = is_open[other] = False
+    a, b, c = (vertices[corner] for corner in triangles.T)
+    normal = np.cross(b - a, c - a) * sign[piece, None]
+    volume, upward, gaps = (
+        np.bincount(body, each, 2 * count)
+        for each in ((normal * a).sum(1), normal[:, 2], is_open.reshape(-1, 3).sum(1))
+    )
+    return np.where(gaps == 0, volume, upward)[np.minimum(as_is, over)] * sign < 0

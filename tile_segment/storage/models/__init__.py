@@ -1,0 +1,1 @@
+"""The light model as files for viewers, CAD, BIM and GIS."""
