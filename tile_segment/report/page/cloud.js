@@ -17,8 +17,15 @@ function bulkBox(xyz) {
   return new THREE.Box3(new THREE.Vector3(...low), new THREE.Vector3(...high));
 }
 
+/** A few thousand of the points in a box. */
+function pointsIn(box, xyz) {
+  const stride = Math.ceil(xyz.length / 15000), length = Math.ceil(xyz.length / 3 / stride);
+  const some = Array.from({ length }, (_, i) => new THREE.Vector3().fromArray(xyz, 3 * stride * i));
+  return [box.getCenter(new THREE.Vector3()), ...some.filter((point) => box.containsPoint(point))];
+}
+
 /** Each point's distance to its neighbours, from the smallest grid cell that holds several. Cells are hashed. */
-function localSpacing(xyz, least) {
+function localSpacing({ xyz, instance }, least, box) {
   const spacing = new Float32Array(xyz.length / 3), slots = new Uint32Array(spacing.length);
   const counts = new Uint16Array(1 << 22);
   let open = new Uint32Array(spacing.length).map((_, i) => i);
@@ -35,8 +42,29 @@ function localSpacing(xyz, least) {
       return counts[slots[i]] < 6 && level < 8;
     });
   }
-  const most = 3 * quantile(sortedColumn(spacing, 0, 1), 0.6); // or a stray would hide the scene
-  return spacing.map((value) => Math.min(value, most));
+  const most = 1.5 * quantile(sortedColumn(spacing, 0, 1), 0.7); // or a stray would hide the scene
+  const mostOnSurface = Math.max(most, box.min.distanceTo(box.max) / 200);
+  return spacing.map((value, i) => Math.min(value, instance[i] ? mostOnSurface : most));
+}
+
+/** Gives each point of a free-form surface the normal of its neighbours in the list, which are near it in space. */
+function estimateNormals({ xyz, normal, instance }) {
+  for (let i = 0, at = 0; i < instance.length; i++, at += 3) {
+    if (!instance[i] || normal[at] || normal[at + 1] || normal[at + 2]) continue;
+    let xx = 0, xy = 0, xz = 0, yy = 0, yz = 0, zz = 0;
+    for (let j = Math.max(i - 40, 0); j < Math.min(i + 41, instance.length); j += 3) {
+      if (instance[j] !== instance[i]) continue;
+      const x = xyz[3 * j] - xyz[at], y = xyz[3 * j + 1] - xyz[at + 1], z = xyz[3 * j + 2] - xyz[at + 2];
+      const weight = 1 / (x * x + y * y + z * z || 1);
+      xx += weight * x * x, xy += weight * x * y, xz += weight * x * z;
+      yy += weight * y * y, yz += weight * y * z, zz += weight * z * z;
+    }
+    // Each row of the adjugate is close to a multiple of the normal. The one with the largest diagonal is the surest.
+    const a = yy * zz - yz * yz, b = xx * zz - xz * xz, c = xx * yy - xy * xy;
+    const d = xz * yz - xy * zz, e = xy * yz - xz * yy, f = xy * xz - xx * yz, most = Math.max(a, b, c);
+    const row = most === a ? [a, d, e] : most === b ? [d, b, f] : [e, f, c];
+    for (let axis = 0; axis < 3; axis++) normal[at + axis] = (100 * row[axis]) / most;
+  }
 }
 
 /** A height below the ceiling if much of the plan has a level surface above another, and otherwise Infinity. */

@@ -7,7 +7,7 @@ class Report {
     showRun(data, points.instance.length, model, this.units);
     this.table = new InstanceTable(instances, data, this.units, (row) => {
       this.select(row);
-      this.viewer?.frame(this.boxOf(row), 1.8);
+      this.viewer?.frame(this.cornersOf(row), 1.6);
     });
     offerChoice("tabs", ["Instances", "Run"], (name) => {
       byId("instances").hidden = name !== "Instances";
@@ -28,9 +28,10 @@ class Report {
 
   openView(context) {
     const { points, data, model } = this, home = bulkBox(points.xyz);
-    const viewer = (this.viewer = new Viewer(byId("view"), context, home));
+    const viewer = (this.viewer = new Viewer(byId("view"), context, pointsIn(home, points.xyz)));
+    estimateNormals(points);
     const typical = data.facts.spacing * Math.sqrt(data.facts.considered / points.instance.length);
-    const cloud = viewer.addPoints(points, localSpacing(points.xyz, typical));
+    const cloud = viewer.addPoints(points, localSpacing(points, typical, home));
     if (model) {
       const mesh = viewer.addModel(model.columns);
       offerChoice("layers", ["Model", "Points", "Both"], (name) => {
@@ -97,10 +98,12 @@ class Report {
     this.viewer?.repaint(fill, Boolean(this.selection.instance));
   }
 
-  boxOf(row) {
+  cornersOf(row) {
     const { origin, facts } = this.data;
-    const corner = (prefix) => ["x", "y", "z"].map((axis, i) => (row[prefix + axis] - origin[i]) * facts.metres_per_unit[i]);
-    return new THREE.Box3(new THREE.Vector3(...corner("min_")), new THREE.Vector3(...corner("max_")));
+    const [xs, ys, zs] = ["x", "y", "z"].map((axis, i) => {
+      return ["min_", "max_"].map((end) => (row[end + axis] - origin[i]) * facts.metres_per_unit[i]);
+    });
+    return xs.flatMap((x) => ys.flatMap((y) => zs.map((z) => new THREE.Vector3(x, y, z))));
   }
 }
 

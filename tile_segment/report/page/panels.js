@@ -76,7 +76,7 @@ function parametersOf(row, type, units) {
   const degrees = (value) => !Number.isNaN(value) && `${value.toFixed(1)}\u00b0`;
   return {
     Points: count(row.points),
-    "RMS error": units.length(row.rms),
+    "RMS error": units.error(row.rms),
     Area: units.area(row.area),
     Radius: units.length(row.radius),
     "Minor radius": units.length(row.minor_radius),

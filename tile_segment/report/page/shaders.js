@@ -25,7 +25,7 @@ const VERTEX = `${SHARED}
 
 const FRAGMENT = `${SHARED}
   void finish(float depth, vec3 normal) {
-    float light = 0.62 + 0.3 * abs(dot(normal, normalize(vec3(-0.35, 0.6, 0.7)))) + 0.14 * abs(normal.z);
+    float light = 0.55 + 0.42 * abs(dot(normal, normalize(vec3(-0.35, 0.6, 0.7)))) + 0.1 * abs(normal.z);
     gl_FragColor = pass == ${PICK_PASS} ? identity : vec4(tint.rgb * light, 1.0);
     gl_FragDepth = log2(max(depth / nearest, 1.0)) / OCTAVES;
   }`;
@@ -37,7 +37,7 @@ const POINT_SHADERS = {
     void main() {
       int state = place(gl_VertexID, 1);
       bool fitted = dot(normal, normal) > 0.0;
-      float pixel = -centre.z / focalLength, radius = (fitted ? 0.85 : 0.45) * pointSize * spacing;
+      float pixel = -centre.z / focalLength, radius = (fitted ? 0.85 : 0.4) * pointSize * spacing;
       float across = clamp(2.0 * radius / pixel, 1.5 * pixelRatio, (fitted ? 48.0 : 12.0) * pixelRatio);
       gl_PointSize = pass == ${GHOST_PASS} ? pixelRatio : across;
       disc = vec4(fitted ? normalize(normalMatrix * normal) : vec3(0.0), 0.5 * across * pixel);

@@ -14,7 +14,7 @@ class InstanceTable {
       ["points", "Points", count],
       ["area", "Area", (value) => units.area(value)],
       ["radius", "Radius", (value) => units.length(value)],
-      ["rms", "RMS", (value) => units.length(value)],
+      ["rms", "RMS", (value) => units.error(value)],
     ];
     Object.assign(this, { choose, body: document.querySelector("#rows tbody"), key: "points", sign: -1 });
     this.headings = this.columns.map(([key, name]) => {

@@ -53,13 +53,16 @@ class Units {
   }
 
   length(value) {
-    if (Number.isNaN(value)) return "";
-    if (this.name === "m" && Math.abs(value) < 0.1) return `${rounded(Number((value * 1000).toFixed(4)))} mm`;
-    return `${rounded(Number(value.toFixed(6)))} ${this.name}`;
+    return Number.isNaN(value) ? "" : `${rounded(Number(value.toFixed(6)))} ${this.name}`;
+  }
+
+  /** A length that is usually small. */
+  error(value) {
+    return this.name === "m" && value < 1 ? `${rounded(Number((value * 1000).toFixed(3)))} mm` : this.length(value);
   }
 
   fromMetres(value) {
-    return this.length(value / this.metres);
+    return this.error(value / this.metres);
   }
 
   area(value) {

@@ -4,13 +4,13 @@ const FIELD_OF_VIEW = 40; // degrees
 const PICK_REACH = 6; // pixels
 
 class Viewer {
-  /** `home` is the box of the first view. */
+  /** `home` has the points that the first view must show. */
   constructor(canvas, context, home) {
     Object.assign(this, { canvas, home, layers: [], scene: new THREE.Scene() });
     this.renderer = new THREE.WebGLRenderer({ canvas, context });
     this.renderer.autoClear = false;
     this.renderer.setClearAlpha(0);
-    const size = home.getSize(new THREE.Vector3()).length() || 1;
+    const size = new THREE.Box3().setFromPoints(home).getSize(new THREE.Vector3()).length() || 1;
     this.camera = new THREE.PerspectiveCamera(FIELD_OF_VIEW, 1, size * 1e-5, size * 100);
     this.camera.up.set(0, 0, 1);
     this.controls = new THREE.OrbitControls(this.camera, canvas);
@@ -86,21 +86,23 @@ class Viewer {
 
   reset() {
     this.camera.position.copy(this.controls.target).add(new THREE.Vector3(0.45, -0.8, 0.8));
-    this.frame(this.home, 1);
+    this.frame(this.home, 1.15);
   }
 
-  /** Moves the camera, without turning it, to where the box fills 1 / margin of the view. */
-  frame(box, margin) {
-    const { camera, controls } = this, middle = box.getCenter(new THREE.Vector3());
+  /** Moves the camera, without turning it, to where these points fill 1 / margin of the view. */
+  frame(points, margin) {
+    const { camera, controls } = this, scales = camera.projectionMatrix.elements;
     camera.lookAt(controls.target);
-    const turn = camera.quaternion.clone().invert(), scales = camera.projectionMatrix.elements;
-    let distance = 100 * controls.minDistance;
-    for (let i = 0; i < 8; i++) {
-      const corner = new THREE.Vector3(...["x", "y", "z"].map((axis, bit) => box[(i >> bit) & 1 ? "max" : "min"][axis]));
-      const { x, y, z } = corner.sub(middle).applyQuaternion(turn);
-      distance = Math.max(distance, z + margin * Math.max(Math.abs(x) * scales[0], Math.abs(y) * scales[5]));
-    }
-    camera.position.sub(controls.target).setLength(distance).add(middle);
+    const turn = camera.quaternion.clone().invert(), seen = points.map((point) => point.clone().applyQuaternion(turn));
+    const middle = new THREE.Box3().setFromPoints(seen).getCenter(new THREE.Vector3());
+    // Each side of the view is a plane. Pushed in until they touch the points, opposite sides meet at the camera.
+    const heights = [["x", scales[0]], ["y", scales[5]]].map(([axis, scale]) => {
+      const [high, low] = [1, -1].map((side) => Math.max(...seen.map((at) => at.z + side * margin * scale * at[axis])));
+      middle[axis] = (high - low) / (2 * margin * scale);
+      return (high + low) / 2;
+    });
+    const distance = Math.max(Math.max(...heights) - middle.z, 100 * controls.minDistance);
+    camera.position.sub(controls.target).setLength(distance).add(middle.applyQuaternion(camera.quaternion));
     controls.target.copy(middle);
     controls.update();
     this.redraw();
