@@ -1,10 +1,11 @@
-"""The two entry points. Heavy libraries load on the first call, so that importing the package is quick."""
+"""The entry points. Heavy libraries load on the first call, so that importing the package is quick."""
 
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.pipeline.mesh_result import Mesh
 from tile_segment.pipeline.progress import Reporter
 from tile_segment.pipeline.results import Labels, Result
 
@@ -76,6 +77,33 @@ def segment_points(
     if points.shape[1:] != (3,) and points.shape != (0,):
         raise TileSegmentError(f"The points must be shaped (n, 3), and these are {points.shape}.")
     return run_points(points.reshape(-1, 3), chosen, reporter or Reporter())
+
+
+def mesh(
+    result: Path,
+    output: Path | None = None,
+    *,
+    tolerance: float | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    reporter: Reporter | None = None,
+) -> Mesh | None:
+    """Build the light model of a result, out of core, and return its triangles. A .csv needs none, and gives None.
+
+    Args:
+        result: A labelled scan with its table beside it, that table, or the output folder of a scene of several files.
+        output: A .glb, .ply, .obj, .dxf, .ifc, .parquet or .csv file. By default nothing is written.
+        tolerance: In metres. A larger one gives less detail. By default it follows from the scan's noise and spacing.
+        overwrite: Whether to replace an existing output. A result's table is never replaced.
+        workers: How many cores to use. By default, all.
+        reporter: Receives notes and progress.
+
+    Raises:
+        TileSegmentError: For a fault in the result, the output or the settings.
+    """
+    from tile_segment.pipeline.mesh_files import mesh_files
+
+    return mesh_files(os.fspath(result), _text(output), tolerance, overwrite, workers, reporter or Reporter())
 
 
 def _text(path: Path | None) -> str | None:

@@ -10,13 +10,15 @@ from typing import NoReturn
 
 import typer
 
-from tile_segment.cli import learning, segmenting
+from tile_segment.cli import learning, meshing, segmenting, viewing
 from tile_segment.cli.status import status
 from tile_segment.errors import TileSegmentError
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": segmenting.demo,
     "status": status,
+    "mesh": meshing.mesh,
+    "view": viewing.view,
     "evaluate": learning.evaluate,
     "simulate": learning.simulate,
     "train": learning.train,

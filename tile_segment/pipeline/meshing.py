@@ -57,9 +57,10 @@ def build_model(
     reporter: Reporter | None = None,
     beside: str | None = None,
 ) -> Model:
-    """The model in memory, in the result's local coordinates. Points wait on disk, `beside` that file if it is local."""
+    """The model in memory, in the result's local coordinates. Points wait on disk, `beside` a local file."""
+    _check(tolerance, workers)
     spacing, points = result.metadata("spacing_metres"), result.column("points")
-    tolerance = _checked(tolerance) or max(3 * result.metadata("noise_metres"), spacing / 4)
+    tolerance = tolerance or max(3 * result.metadata("noise_metres"), spacing / 4)
     charts = Charts.of(*shapes_of(result), tolerance)
     batches, parts = Batches.plan(points, result.boxes, spacing, tolerance), _Parts()
     run = partial(_run, Tracker(reporter or Reporter()), workers or CPU_COUNT, int(points.sum()))
@@ -75,12 +76,13 @@ def build_model(
     return Model(*weld(parts.faces, tolerance), tolerance, charts, parts.regions, parts.bends)
 
 
-def _checked(tolerance: float | None) -> float | None:
+def _check(tolerance: float | None, workers: int | None) -> None:
     if tolerance is not None and not (math.isfinite(tolerance) and tolerance >= 1e-9):
         raise TileSegmentError(
             f"A tolerance of {tolerance} m is not possible. Give a positive length, or leave it out."
         )
-    return tolerance
+    if workers is not None and workers < 1:
+        raise TileSegmentError(f"{workers} workers are too few. Give 1 or more, or leave it out.")
 
 
 def _run(tracker: Tracker, threads: int, points: int, name: str, task: Callable[..., T], each: Sequence) -> Iterator[T]:

@@ -1,6 +1,6 @@
 """The whole model: the instances' faces, welded where they meet and wound alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.spatial import cKDTree
 
 from tile_segment.shapes.model.charts import Charts
 from tile_segment.shapes.model.faces import Faces
+from tile_segment.shapes.model.rings import Rings
 
 WELD = 0.25  # of the tolerance: nearer vertices become one
 
@@ -26,6 +27,25 @@ class Model:
     charts: Charts
     regions: Mapping[int, shapely.Geometry]  # of the planes, on their charts
     bends: Mapping[int, np.ndarray]  # of the tori: the angles round the axis between which they were seen
+
+    def by_instance(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each instance's id, its own vertices, and its triangles over those."""
+        ids, starts = np.unique(self.instance, return_index=True)
+        for instance, triangles in zip(ids.tolist(), np.split(self.triangles, starts[1:]), strict=False):
+            used, corners = np.unique(triangles, return_inverse=True)
+            yield instance, self.vertices[used], corners.reshape(-1, 3)
+
+    def outline(self, row: int) -> list[list[np.ndarray]]:
+        """Each part of a plane as rings (n, 3), the outer first. A ring does not repeat its first corner."""
+        parts: list[list[np.ndarray]] = []
+        rings = Rings.of(self.regions[row])
+        for ring, is_hole in zip(
+            np.split(self.charts.lift(row, rings.rows), rings.starts[1:-1]), rings.is_hole, strict=True
+        ):
+            if not is_hole:
+                parts.append([])
+            parts[-1].append(ring)
+        return parts
 
 
 def weld(faces: Sequence[Faces], tolerance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

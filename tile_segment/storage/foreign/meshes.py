@@ -8,14 +8,10 @@ import trimesh
 
 from tile_segment.storage import files, las
 from tile_segment.storage.foreign.formats import extension_of, parsing
-from tile_segment.storage.las.extra_bytes import OUR_DESCRIPTION, OUR_MARK, free_name
+from tile_segment.storage.las.extra_bytes import OUR_MARK, free_name
 from tile_segment.storage.las.files import reading
+from tile_segment.storage.models.ply import COLOURS, PLY_TYPES, Columns, write_ply
 from tile_segment.tiling.faces import sample_faces
-
-_COLOURS = ("red", "green", "blue")
-_PLY_TYPES = dict(zip("bBhHiIfd", ("char", "uchar", "short", "ushort", "int", "uint", "float", "double"), strict=True))
-
-Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -30,7 +26,7 @@ class Mesh:
         if len(self.faces):
             return las.Block(sample_faces(self.vertices, self.faces)[0], {}, {})
         extra, standard = dict(self.of_vertex), {}
-        for name in _COLOURS:
+        for name in COLOURS:
             if name in extra and extra[name].dtype in (np.uint8, np.uint16):
                 standard[name] = extra[name].astype(np.uint16) * (0xFFFF // np.iinfo(extra.pop(name).dtype).max)
         if "classification" in extra and np.isin(extra["classification"], range(256)).all():
@@ -54,22 +50,11 @@ def read_mesh(url: str) -> Mesh:
 
 
 def write_mesh(url: str, mesh: Mesh, labels: Columns) -> None:
-    """Binary PLY. It is written here because trimesh rounds vertices to float32, which ruins map coordinates."""
+    """As PLY, with the labels added to each face."""
     taken = {name.lower() for name in (*labels, *mesh.of_face)}
     kept = {free_name(name, taken) if name.lower() in labels else name: each for name, each in mesh.of_face.items()}
-    vertex, face = dict(zip("xyz", mesh.vertices.T, strict=True)) | mesh.of_vertex, kept | labels
-    lines = ["ply", "format binary_little_endian 1.0", f"comment {OUR_DESCRIPTION.decode()}"]
-    lines += [f"element vertex {len(mesh.vertices)}", *_properties(vertex), f"element face {len(mesh.faces)}"]
-    lines += ["property list uchar int vertex_indices", *_properties(face), "end_header", ""]
-    corners = [np.full(len(mesh.faces), 3, np.uint8), *mesh.faces.T.astype(np.int32)]
     with files.replacing(url, durable=True) as temporary, files.open_file(temporary, "wb") as file:
-        file.write("\n".join(lines).encode())
-        for columns in ([*vertex.values()], [*corners, *face.values()]):
-            file.write(np.rec.fromarrays(columns).tobytes())
-
-
-def _properties(columns: Columns) -> list[str]:
-    return [f"property {_PLY_TYPES.get(each.dtype.char, 'double')} {name}" for name, each in columns.items()]
+        write_ply(file, mesh.vertices, mesh.faces, mesh.of_vertex, kept | labels)
 
 
 def _read_ply(file: Any) -> Mesh:
@@ -100,5 +85,5 @@ def _columns(elements: dict, name: str) -> Columns:
             if len(values) != element["length"]:
                 raise ValueError(f"it has {len(values):,} of the {element['length']:,} {name} rows that it declares")
             code = np.dtype(kind).char
-            columns[field] = values.astype(code if code in _PLY_TYPES else float)
+            columns[field] = values.astype(code if code in PLY_TYPES else float)
     return columns

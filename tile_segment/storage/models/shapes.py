@@ -17,3 +17,10 @@ def shapes_of(result: StoredResult) -> tuple[np.ndarray, np.ndarray]:
     seconds = np.radians(result.column("half_angle")), np.abs(result.column("minor_radius")) * unit
     shapes[:, SECOND] = np.select([kind == CONE, kind == TORUS], seconds)
     return shapes, result.column("length") * unit
+
+
+def axis_ends(result: StoredResult) -> np.ndarray:
+    """(k, 2, 3) in local coordinates; NaN but for cylinders and cones. A cone's narrow end comes first."""
+    shapes, lengths = shapes_of(result)
+    half = shapes[:, AXIS : AXIS + 3] * lengths[:, None] / 2
+    return shapes[:, None, CENTRE : CENTRE + 3] + np.stack([-half, half], axis=1)
