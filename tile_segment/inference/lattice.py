@@ -58,7 +58,7 @@ def step(key: Array, size: Array, axis: int, way: int) -> Array:
 def make_cells(xyz: np.ndarray) -> Cells:
     """Average points, given in voxels, into cells."""
     xyz = np.ascontiguousarray(xyz, np.float64)
-    keys = _keys(xyz)
+    keys = morton_keys(xyz)
     return Cells(*_average(xyz, keys, np.argsort(keys)))
 
 
@@ -76,7 +76,7 @@ def make_pyramid(keys: np.ndarray, threads: int = 1) -> list[Level]:
 
 
 @kernel
-def _keys(xyz: np.ndarray) -> np.ndarray:
+def morton_keys(xyz: np.ndarray) -> np.ndarray:
     keys = np.empty(len(xyz), np.int64)
     for i in range(len(xyz)):
         keys[i] = dilate(int(xyz[i, 0])) | dilate(int(xyz[i, 1])) << 1 | dilate(int(xyz[i, 2])) << 2

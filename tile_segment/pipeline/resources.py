@@ -14,6 +14,7 @@ BASE_BYTES = 400_000_000  # the interpreter, the libraries and the compiled kern
 JOB_BYTES_PER_POINT = 1000
 DISTRICT_BYTES_PER_POINT = 40
 RANGE_BYTES_PER_POINT = 100
+SORT_BYTES_PER_POINT = 120
 WORK_BYTES_PER_POINT = 6  # on disk, at the least
 _WITH_HALO = 1.5
 

@@ -86,13 +86,13 @@ class _Surveyor:
         return list(pool.map(read, patch_boxes(sample, self.points)))
 
     def _cores(self, lattice: TileStore, voxels: np.ndarray, pool: ThreadPoolExecutor) -> list[np.ndarray]:
-        if not lattice.boxes.size:
+        if not self.points:
             return []
 
         def narrowed(core: np.ndarray) -> list[np.ndarray]:
             # The sample cannot say where strays are, so a core that is too wide is read in full.
             return split_narrow(lattice.read_box(core).xyz.astype(np.int64)) if is_too_wide(core) else [core]
 
-        whole = np.array([np.zeros(3), lattice.boxes[1].max(axis=1) + 1], np.int64)
+        whole = np.array([np.zeros(3), lattice.index.high.max(axis=0) + 1], np.int64)
         cores = split_evenly(voxels, whole, self.job_points * self.rate)
         return [core for parts in pool.map(narrowed, cores) for core in parts]

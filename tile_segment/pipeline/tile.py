@@ -7,6 +7,7 @@ import numpy as np
 from tile_segment.configs.settings import Settings
 from tile_segment.pipeline.resources import RANGE_BYTES_PER_POINT
 from tile_segment.pipeline.runner import Runner, Stage
+from tile_segment.pipeline.sort import sort_across_ranges
 from tile_segment.storage.scene import Scene, UnusableSceneError
 from tile_segment.storage.tiles import TileFiles, TileStore
 from tile_segment.tiling.tiles import sort_into_tiles
@@ -25,7 +26,7 @@ def split_into_tiles(scene: Scene, settings: Settings, runner: Runner) -> TileSt
     if not store.stored.points and (scene.bounds or scene.classes):
         chosen = " and ".join(f"--{name}" for name in ("bounds", "classes") if getattr(scene, name))
         raise UnusableSceneError(f"No point is left by {chosen}. Check that against the file's own values.")
-    return store
+    return sort_across_ranges(store, runner)
 
 
 def range_bytes(scene: Scene) -> int:

@@ -9,7 +9,9 @@ import numpy as np
 from tile_segment.storage import tables
 from tile_segment.storage.scene import Scene, UnusableSceneError
 from tile_segment.storage.shards import read_shard, write_array_metadata, write_shard
-from tile_segment.tiling.frame import FARTHEST, Frame, anchor_frame
+from tile_segment.storage.sorted_tiles import SortedTiles
+from tile_segment.tiling.chunks import ChunkIndex
+from tile_segment.tiling.frame import FARTHEST, TRACED_ROWS, Frame, anchor_frame
 from tile_segment.tiling.tiles import CHUNK_POINTS, ROWS, chunk_boxes
 
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
@@ -67,6 +69,14 @@ class TileFiles:
         for slot, chunk in read_shard(self.shard(number), self.slots, slots):
             yield slot, chunk.reshape(ROWS, CHUNK_POINTS)
 
+    def read_traced(self, number: int, slots: np.ndarray) -> Iterator[np.ndarray]:
+        for slot, chunk in self.read(number, slots):
+            size = np.count_nonzero(chunk[3] >= 0)
+            traced = np.empty((TRACED_ROWS, size), np.int32)
+            traced[:3], traced[3] = chunk[:3, :size], number
+            traced[4] = np.arange(slot * CHUNK_POINTS, slot * CHUNK_POINTS + size, dtype=np.int32)
+            yield traced
+
     def read_all(self, number: int) -> np.ndarray:
         """(ROWS, n): the stored points of one range."""
         chunks = [chunk for _, chunk in self.read(number, np.arange(self.slots))]
@@ -85,6 +95,7 @@ class TileStore:
     source: np.ndarray  # (ranges,)
     first_chunk: np.ndarray  # (ranges + 1,)
     stored: ChunkBoxes
+    sorted: SortedTiles | None = None  # where it exists, boxes are read from it
 
     @classmethod
     def open(cls, files: TileFiles, scene: Scene) -> "TileStore":
@@ -113,33 +124,52 @@ class TileStore:
         return replace(self, frame=self.frame.in_voxels(voxel))
 
     @cached_property
-    def boxes(self) -> np.ndarray:
-        """(2, 3, chunks): the least and greatest position in each chunk."""
+    def range_index(self) -> ChunkIndex:
+        """Its shards are the ranges."""
         source = np.repeat(self.source, np.diff(self.first_chunk))
-        ends = [self.frame.place(source, end).T for end in (self.stored.low, self.stored.high)]
-        return np.ascontiguousarray([np.minimum(*ends), np.maximum(*ends)])
+        ends = [self.frame.place(source, end) for end in (self.stored.low, self.stored.high)]
+        return ChunkIndex(np.minimum(*ends), np.maximum(*ends), self.first_chunk)
+
+    @cached_property
+    def index(self) -> ChunkIndex:
+        """Of the shards that boxes are read from."""
+        if not self.sorted:
+            return self.range_index
+        place, boxes = self.frame.place_steps, self.sorted.boxes
+        return ChunkIndex(place(boxes.low), place(boxes.high), self.sorted.first_chunk)
 
     def chunks_in(self, box: np.ndarray) -> np.ndarray:
-        """The chunks that may have points in a half-open (2, 3) box."""
-        low, high = self.boxes
-        return np.flatnonzero(((high >= box[0, :, None]) & (low < box[1, :, None])).all(axis=0))
+        """The ranges' chunks that may have points in a half-open (2, 3) box."""
+        return self.range_index.chunks_in(box)
 
     def ranges_of(self, chunks: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.first_chunk, chunks, side="right") - 1
+        return self.range_index.shards_of(chunks)
 
     def read_box(self, box: np.ndarray) -> Selection:
-        return self._read(self.chunks_in(box), box.astype(float))
+        xyz, traced = self.read_traced(box)
+        return Selection(xyz, *traced[3:].copy())
 
     def read_range(self, number: int) -> Selection:
-        return self._read(np.arange(*self.first_chunk[number : number + 2]), EVERYWHERE)
+        chunks = np.arange(*self.first_chunk[number : number + 2])
+        xyz, traced = self._read(self.files, self.range_index, chunks, EVERYWHERE)
+        return Selection(xyz, *traced[3:])
 
-    def _read(self, chunks: np.ndarray, box: np.ndarray) -> Selection:
+    def read_traced(self, box: np.ndarray, shards: range | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The points in a box, by range and place: (n, 3) positions and (TRACED_ROWS, n) integers."""
+        chunks = self.index.chunks_in(box, shards)
+        xyz, traced = self._read(self.sorted or self.files, self.index, chunks, box.astype(float))
+        if not self.sorted:
+            return xyz, traced
+        order = np.argsort(traced[3].astype(np.int64) << 32 | traced[4], kind="stable")
+        return xyz.take(order, axis=0), traced.take(order, axis=1)
+
+    def _read(
+        self, shards: TileFiles | SortedTiles, index: ChunkIndex, chunks: np.ndarray, box: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         room = len(chunks) * CHUNK_POINTS  # pages that stay untouched take no memory
-        xyz, ranges, places = np.empty((room, 3)), np.empty(room, np.int32), np.empty(room, np.int32)
-        of_chunk, count = self.ranges_of(chunks), 0
+        xyz, traced = np.empty((room, 3)), np.empty((TRACED_ROWS, room), np.int32)
+        of_chunk, count = index.shards_of(chunks), 0
         for number in np.unique(of_chunk).tolist():
-            start = count
-            for slot, chunk in self.files.read(number, chunks[of_chunk == number] - self.first_chunk[number]):
-                count += self.frame.select(self.source[number], chunk, slot, box, xyz[count:], places[count:])
-            ranges[start:count] = number
-        return Selection(xyz[:count], ranges[:count], places[:count])
+            for chunk in shards.read_traced(number, chunks[of_chunk == number] - index.first[number]):
+                count = self.frame.select(self.source, chunk, box, xyz, traced, count)
+        return xyz[:count], traced[:, :count]

@@ -13,6 +13,9 @@ from tile_segment.kernels import kernel
 FARTHEST = 1e9  # metres: the widest scene. A larger coordinate in an array is a scanner's mark for "no return"
 # Where the corner lies in its voxel. Irrational, so that points on a regular grid miss the voxels' borders.
 CORNER_IN_VOXEL = np.sqrt([2.0, 3.0, 5.0]) % 1 * 0.5 + 0.25
+TRACED_ROWS = (
+    5  # of points that say where they are stored: the file's X, Y and Z, the range, and the place in its shard
+)
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,27 @@ class Frame:
 
     def place(self, source: int | np.ndarray, integers: np.ndarray) -> np.ndarray:
         """Positions in this frame of a source's stored integers."""
-        return (integers * self.ratio[source] + self.shift[source]) * self.gain + self.bias
+        return self.place_steps(integers * self.ratio[source] + self.shift[source])
+
+    def place_steps(self, steps: np.ndarray) -> np.ndarray:
+        return steps * self.gain + self.bias
 
     def in_file_coordinates(self, xyz: np.ndarray) -> np.ndarray:
         return (xyz - self.bias) / self.gain * self.step + self.corner
 
     def select(
-        self, source: int, chunk: np.ndarray, slot: int, box: np.ndarray, xyz: np.ndarray, places: np.ndarray
+        self, source: np.ndarray, chunk: np.ndarray, box: np.ndarray, xyz: np.ndarray, traced: np.ndarray, count: int
     ) -> int:
-        """Fill `xyz` and `places` with the points of a stored chunk that lie in a half-open box, and count them."""
-        return _select(chunk, slot, self.ratio[source], self.shift[source], self.gain, self.bias, box, xyz, places)
+        """Append a traced chunk's points within a half-open box to the `count` in `xyz` and `traced`.
+
+        The chunk's ranges must rise, and `source` has each range's. Returns the new count.
+        """
+        return _select(chunk, source, self.ratio, self.shift, self.gain, self.bias, box, xyz, traced, count)
+
+    def box_in_steps(self, source: np.ndarray, chunk: np.ndarray) -> np.ndarray:
+        """(2, 3): the least and greatest steps in a traced chunk."""
+        steps = _steps(chunk, source, self.ratio, self.shift)
+        return np.array([steps.min(axis=1), steps.max(axis=1)])
 
 
 def anchor_frame(scales: np.ndarray, offsets: np.ndarray, corner: np.ndarray, metres_per_unit: np.ndarray) -> Frame:
@@ -53,28 +67,45 @@ def anchor_frame(scales: np.ndarray, offsets: np.ndarray, corner: np.ndarray, me
 @kernel
 def _select(
     chunk: np.ndarray,
-    slot: int,
+    source: np.ndarray,
     ratio: np.ndarray,
     shift: np.ndarray,
     gain: np.ndarray,
     bias: np.ndarray,
     box: np.ndarray,
     xyz: np.ndarray,
-    places: np.ndarray,
+    traced: np.ndarray,
+    count: int,
 ) -> int:
-    # Positions first and the choice after: two loops that vectorise beat one that cannot.
+    # Positions first and the choice after: loops that vectorise beat one that cannot.
     size = chunk.shape[1]
-    position, inside = np.empty((3, size)), chunk[3] >= 0
+    position, inside = _steps(chunk, source, ratio, shift), np.ones(size, np.bool_)
     for axis in range(3):
-        a, b, c, d, low, high = ratio[axis], shift[axis], gain[axis], bias[axis], box[0, axis], box[1, axis]
+        a, b, low, high = gain[axis], bias[axis], box[0, axis], box[1, axis]
         for i in range(size):
-            value = (chunk[axis, i] * a + b) * c + d
+            value = position[axis, i] * a + b
             position[axis, i] = value
             inside[i] &= (value >= low) & (value < high)
-    count = 0
     for i in range(size):
         if inside[i]:
-            xyz[count, 0], xyz[count, 1], xyz[count, 2] = position[0, i], position[1, i], position[2, i]
-            places[count] = slot * size + i
+            at = np.uint64(count)
+            xyz[at, 0], xyz[at, 1], xyz[at, 2] = position[0, i], position[1, i], position[2, i]
+            for row in range(TRACED_ROWS):
+                traced[row, at] = chunk[row, i]
             count += 1
     return count
+
+
+@kernel
+def _steps(chunk: np.ndarray, source: np.ndarray, ratio: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    steps, start = np.empty((3, chunk.shape[1])), 0
+    while start < chunk.shape[1]:
+        stop = chunk.shape[1] if chunk[3, start] == chunk[3, -1] else start
+        while stop < chunk.shape[1] and chunk[3, stop] == chunk[3, start]:
+            stop += 1
+        for axis in range(3):
+            a, b = ratio[source[chunk[3, start]], axis], shift[source[chunk[3, start]], axis]
+            for i in range(np.uint64(start), np.uint64(stop)):
+                steps[axis, i] = chunk[axis, i] * a + b
+        start = stop
+    return steps

@@ -23,7 +23,7 @@ def sort_into_tiles(xyz: np.ndarray, usable: np.ndarray, step: np.ndarray, tile_
     # The point's number rides in the key's low bits: sorting values is four times as fast as argsort.
     keys = _keys(xyz, usable, low, gain, bits, tile_bits, number_bits)
     keys.sort()
-    return _gather(xyz, keys, number_bits)
+    return _gather(xyz, keys, number_bits, CHUNK_POINTS)
 
 
 @kernel
@@ -33,7 +33,7 @@ def chunk_boxes(chunks: np.ndarray) -> np.ndarray:
     for c in range(len(chunks)):
         for axis in range(3):
             low = high = chunks[c, axis, 0]
-            for i in range(CHUNK_POINTS):
+            for i in range(chunks.shape[2]):
                 if chunks[c, 3, i] >= 0:
                     low, high = min(low, chunks[c, axis, i]), max(high, chunks[c, axis, i])
             boxes[c, 0, axis], boxes[c, 1, axis] = low, high
@@ -85,12 +85,12 @@ def _keys(
 
 
 @kernel
-def _gather(xyz: np.ndarray, keys: np.ndarray, number_bits: int) -> np.ndarray:
-    chunks = np.empty((-(-len(keys) // CHUNK_POINTS), ROWS, CHUNK_POINTS), np.int32)
-    for place in range(len(chunks) * CHUNK_POINTS):
-        c, i = divmod(place, CHUNK_POINTS)
-        number = keys[place] & (1 << number_bits) - 1 if place < len(keys) else -1
-        for axis in range(3):
-            chunks[c, axis, i] = xyz[number, axis] if number >= 0 else -1
-        chunks[c, 3, i] = number
+def _gather(xyz: np.ndarray, keys: np.ndarray, number_bits: int, width: int) -> np.ndarray:
+    chunks = np.empty((-(-len(keys) // width), ROWS, width), np.int32)
+    for c in range(len(chunks)):
+        for i in range(width):
+            number = keys[c * width + i] & (1 << number_bits) - 1 if c * width + i < len(keys) else -1
+            for axis in range(3):
+                chunks[c, axis, i] = xyz[number, axis] if number >= 0 else -1
+            chunks[c, 3, i] = number
     return chunks
