@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 MOST_POINTS = 1_000_000
+_DRAWS_PER_RUN = 4
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,10 @@ class Sample:
 
 
 def draw_rows(count: int, rate: float, seed: int) -> np.ndarray:
-    """One row at random from each run of 1 / rate. Unlike free draws, that leaves neither clumps nor holes."""
+    """Evenly spaced rows, which leave neither clumps nor holes. Each short run starts at random, against patterns."""
     if rate >= 1:
         return np.arange(count)
-    runs = int(count * rate) + 1
-    rows = ((np.arange(runs) + np.random.default_rng(seed).random(runs)) / rate).astype(np.int64)
-    return rows[(rows < count) & (np.diff(rows, prepend=-1) > 0)]
+    run = int(_DRAWS_PER_RUN / rate)
+    starts = np.arange(0, count, run)[:, None]
+    within = ((np.arange(_DRAWS_PER_RUN) + np.random.default_rng(seed).random(starts.shape)) / rate).astype(np.int64)
+    return (starts + within)[(within < run) & (starts + within < count)]

@@ -1,10 +1,13 @@
 // What the view must know of the points: where most are, how far apart, and whether a ceiling hides the rest.
 
+const PLANE = 1;
+
 const quantile = (sorted, share) => sorted[Math.round(share * (sorted.length - 1))] ?? 0;
 
 /** Up to 30,000 evenly spread values of one column, in order. */
 function sortedColumn(values, column, width) {
-  const rows = values.length / width, stride = Math.ceil(rows / 30000) || 1;
+  const rows = values.length / width,
+    stride = Math.ceil(rows / 30000) || 1;
   return Float32Array.from({ length: Math.ceil(rows / stride) }, (_, i) => values[i * stride * width + column]).sort();
 }
 
@@ -19,14 +22,16 @@ function bulkBox(xyz) {
 
 /** A few thousand of the points in a box. */
 function pointsIn(box, xyz) {
-  const stride = Math.ceil(xyz.length / 15000), length = Math.ceil(xyz.length / 3 / stride);
+  const stride = Math.ceil(xyz.length / 15000),
+    length = Math.ceil(xyz.length / 3 / stride);
   const some = Array.from({ length }, (_, i) => new THREE.Vector3().fromArray(xyz, 3 * stride * i));
   return [box.getCenter(new THREE.Vector3()), ...some.filter((point) => box.containsPoint(point))];
 }
 
 /** Each point's distance to its neighbours, from the smallest grid cell that holds several. Cells are hashed. */
-function localSpacing({ xyz, instance }, least, box) {
-  const spacing = new Float32Array(xyz.length / 3), slots = new Uint32Array(spacing.length);
+function localSpacing(xyz, least) {
+  const spacing = new Float32Array(xyz.length / 3),
+    slots = new Uint32Array(spacing.length);
   const counts = new Uint16Array(1 << 22);
   let open = new Uint32Array(spacing.length).map((_, i) => i);
   for (let cell = least, level = 0; open.length; cell *= 2, level++) {
@@ -34,7 +39,8 @@ function localSpacing({ xyz, instance }, least, box) {
     for (let k = 0; k < open.length; k++) {
       const at = 3 * open[k];
       let hash = 0;
-      for (let axis = 0; axis < 3; axis++) hash = Math.imul(hash ^ (hash >>> 15) ^ Math.floor(xyz[at + axis] / cell), 0x9e3779b1);
+      for (let axis = 0; axis < 3; axis++)
+        hash = Math.imul(hash ^ (hash >>> 15) ^ Math.floor(xyz[at + axis] / cell), 0x9e3779b1);
       counts[(slots[open[k]] = hash >>> 10)]++;
     }
     open = open.filter((i) => {
@@ -42,26 +48,47 @@ function localSpacing({ xyz, instance }, least, box) {
       return counts[slots[i]] < 6 && level < 8;
     });
   }
-  const most = 1.5 * quantile(sortedColumn(spacing, 0, 1), 0.7); // or a stray would hide the scene
-  const mostOnSurface = Math.max(most, box.min.distanceTo(box.max) / 200);
-  return spacing.map((value, i) => Math.min(value, instance[i] ? mostOnSurface : most));
+  return spacing;
+}
+
+/** Spacings for drawing. Strays and the rims of thin parts must stay small, but a plane may fill wide gaps. */
+function discSizes({ primitive }, spacing, box) {
+  const most = 1.5 * quantile(sortedColumn(spacing, 0, 1), 0.7);
+  const mostOnPlane = Math.max(most, box.min.distanceTo(box.max) / 200);
+  return spacing.map((value, i) => {
+    let density = 0;
+    for (let j = i - 9; j <= i + 9; j += 3) density += 1 / (spacing[j] ?? value);
+    return Math.min(value, (1.2 * 7) / density, primitive[i] === PLANE ? mostOnPlane : most);
+  });
 }
 
 /** Gives each point of a free-form surface the normal of its neighbours in the list, which are near it in space. */
 function estimateNormals({ xyz, normal, instance }) {
   for (let i = 0, at = 0; i < instance.length; i++, at += 3) {
     if (!instance[i] || normal[at] || normal[at + 1] || normal[at + 2]) continue;
-    let xx = 0, xy = 0, xz = 0, yy = 0, yz = 0, zz = 0;
+    let xx = 0,
+      xy = 0,
+      xz = 0,
+      yy = 0,
+      yz = 0,
+      zz = 0;
     for (let j = Math.max(i - 40, 0); j < Math.min(i + 41, instance.length); j += 3) {
       if (instance[j] !== instance[i]) continue;
-      const x = xyz[3 * j] - xyz[at], y = xyz[3 * j + 1] - xyz[at + 1], z = xyz[3 * j + 2] - xyz[at + 2];
+      const x = xyz[3 * j] - xyz[at],
+        y = xyz[3 * j + 1] - xyz[at + 1],
+        z = xyz[3 * j + 2] - xyz[at + 2];
       const weight = 1 / (x * x + y * y + z * z || 1);
-      xx += weight * x * x, xy += weight * x * y, xz += weight * x * z;
-      yy += weight * y * y, yz += weight * y * z, zz += weight * z * z;
+      ((xx += weight * x * x), (xy += weight * x * y), (xz += weight * x * z));
+      ((yy += weight * y * y), (yz += weight * y * z), (zz += weight * z * z));
     }
     // Each row of the adjugate is close to a multiple of the normal. The one with the largest diagonal is the surest.
-    const a = yy * zz - yz * yz, b = xx * zz - xz * xz, c = xx * yy - xy * xy;
-    const d = xz * yz - xy * zz, e = xy * yz - xz * yy, f = xy * xz - xx * yz, most = Math.max(a, b, c);
+    const a = yy * zz - yz * yz,
+      b = xx * zz - xz * xz,
+      c = xx * yy - xy * xy;
+    const d = xz * yz - xy * zz,
+      e = xy * yz - xz * yy,
+      f = xy * xz - xx * yz,
+      most = Math.max(a, b, c);
     const row = most === a ? [a, d, e] : most === b ? [d, b, f] : [e, f, c];
     for (let axis = 0; axis < 3; axis++) normal[at + axis] = (100 * row[axis]) / most;
   }
@@ -69,10 +96,13 @@ function estimateNormals({ xyz, normal, instance }) {
 
 /** A height below the ceiling if much of the plan has a level surface above another, and otherwise Infinity. */
 function heightBelowCeiling({ xyz, normal }, box) {
-  const side = 48, cell = Math.max(box.max.x - box.min.x, box.max.y - box.min.y) / side;
-  const floors = new Float32Array(side * side).fill(Infinity), tops = new Float32Array(side * side).fill(-Infinity);
+  const side = 48,
+    cell = Math.max(box.max.x - box.min.x, box.max.y - box.min.y) / side;
+  const floors = new Float32Array(side * side).fill(Infinity),
+    tops = new Float32Array(side * side).fill(-Infinity);
   for (let at = 0; at < xyz.length; at += 3) {
-    const x = Math.floor((xyz[at] - box.min.x) / cell), y = Math.floor((xyz[at + 1] - box.min.y) / cell);
+    const x = Math.floor((xyz[at] - box.min.x) / cell),
+      y = Math.floor((xyz[at + 1] - box.min.y) / cell);
     const level = Math.abs(normal[at + 2]) > 5 * Math.hypot(normal[at], normal[at + 1]);
     if (!level || !(x >= 0 && x < side && y >= 0 && y < side)) continue;
     floors[x * side + y] = Math.min(floors[x * side + y], xyz[at + 2]);

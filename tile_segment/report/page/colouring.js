@@ -1,11 +1,21 @@
 // The ways to colour the scene. Each names a column, gives each of its values a colour, and explains them.
 
-const VIRIDIS = [[72, 36, 117], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
+const VIRIDIS = [
+  [72, 36, 117],
+  [59, 82, 139],
+  [33, 145, 140],
+  [94, 201, 98],
+  [253, 231, 37],
+];
 const NO_ERROR = 255;
-const HIDDEN = 0, DIMMED = 1, PLAIN = 2, SELECTED = 3; // a vertex's state, in the alpha of its colour
+const HIDDEN = 0,
+  DIMMED = 1,
+  PLAIN = 2,
+  SELECTED = 3; // a vertex's state, in the alpha of its colour
 
 function errorColour(level) {
-  const at = (level / (NO_ERROR - 1)) * (VIRIDIS.length - 1), i = Math.min(Math.floor(at), VIRIDIS.length - 2);
+  const at = (level / (NO_ERROR - 1)) * (VIRIDIS.length - 1),
+    i = Math.min(Math.floor(at), VIRIDIS.length - 2);
   return VIRIDIS[i].map((low, channel) => low + (at - i) * (VIRIDIS[i + 1][channel] - low));
 }
 
@@ -27,7 +37,11 @@ function colourings({ colours, types, facts, error_limit: limit }, points, units
   const ramp = [...Array.from({ length: NO_ERROR }, (_, level) => errorColour(level)), colours.grey];
   const modes = {
     Instance: byIds("instance"),
-    Type: byNames("primitive", types.map(({ name }) => name), colours.types),
+    Type: byNames(
+      "primitive",
+      types.map(({ name }) => name),
+      colours.types,
+    ),
     "Fit error": {
       column: "error",
       colour: (level) => ramp[level],
@@ -57,8 +71,11 @@ function showLegend(mode, changed) {
 
 /** Fills `rgba` for points or triangles. Those that lack the mode's column are grey. */
 function paint(rgba, columns, mode, grey, { instance: selected, isolated }) {
-  const values = columns[mode.column], { instance } = columns, words = new Uint32Array(rgba.buffer);
-  const others = !selected ? PLAIN : isolated ? HIDDEN : DIMMED, corners = words.length / instance.length;
+  const values = columns[mode.column],
+    { instance } = columns,
+    words = new Uint32Array(rgba.buffer);
+  const others = !selected ? PLAIN : isolated ? HIDDEN : DIMMED,
+    corners = words.length / instance.length;
   for (let i = 0; i < instance.length; i++) {
     const rgb = values ? mode.colour(values[i]) : grey;
     const state = selected && instance[i] === selected ? SELECTED : mode.hidden.has(values?.[i]) ? HIDDEN : others;

@@ -18,20 +18,21 @@ class Report {
       byId("isolate").ariaPressed = this.selection.isolated = !this.selection.isolated;
       this.repaint();
     };
-    document.onkeydown = ({ key }) => key === "Escape" && this.select(null);
+    document.addEventListener("keydown", ({ key }) => key === "Escape" && this.select(null));
     const context = points.instance.length && byId("view").getContext("webgl2", { alpha: false, antialias: false });
     if (context) this.openView(context);
-    for (const id of ["tools", "view", "help"]) byId(id).hidden = !context;
+    for (const id of ["tools", "view", "reset", "help"]) byId(id).hidden = !context;
     byId("notice").hidden = Boolean(context);
     byId("notice").textContent = points.instance.length ? "The 3D view needs WebGL 2." : "The scene has no points.";
   }
 
   openView(context) {
-    const { points, data, model } = this, home = bulkBox(points.xyz);
+    const { points, data, model } = this,
+      home = bulkBox(points.xyz);
     const viewer = (this.viewer = new Viewer(byId("view"), context, pointsIn(home, points.xyz)));
     estimateNormals(points);
     const typical = data.facts.spacing * Math.sqrt(data.facts.considered / points.instance.length);
-    const cloud = viewer.addPoints(points, localSpacing(points, typical, home));
+    const cloud = viewer.addPoints(points, discSizes(points, localSpacing(points.xyz, typical), home));
     if (model) {
       const mesh = viewer.addModel(model.columns);
       offerChoice("layers", ["Model", "Points", "Both"], (name) => {
@@ -51,10 +52,15 @@ class Report {
   }
 
   offerCut({ min, max }, first) {
-    const slider = byId("cut"), step = (max.z - min.z) / slider.max, { origin, facts } = this.data;
+    const slider = byId("cut"),
+      step = (max.z - min.z) / slider.max,
+      { origin, facts } = this.data;
     slider.oninput = () => {
-      const height = min.z + slider.value * step, whole = slider.value === slider.max;
-      const text = whole ? "off" : `z ${(origin[2] + height / facts.metres_per_unit[2]).toFixed(this.units.decimals[2] - 1)}`;
+      const height = min.z + slider.value * step,
+        whole = slider.value === slider.max;
+      const text = whole
+        ? "off"
+        : `z ${(origin[2] + height / facts.metres_per_unit[2]).toFixed(this.units.decimals[2] - 1)}`;
       byId("cut-text").value = slider.ariaValueText = text;
       this.viewer.set("cut", whole ? 1e30 : height);
     };
@@ -80,7 +86,8 @@ class Report {
   }
 
   selectAt(x, y) {
-    const hit = this.viewer.pick(x, y), names = ["instance", "primitive", "object", "object_class"];
+    const hit = this.viewer.pick(x, y),
+      names = ["instance", "primitive", "object", "object_class"];
     if (hit) byId("tabs").querySelector("input").click();
     this.select(hit && Object.fromEntries(names.map((name) => [name, hit.columns[name]?.[hit.index]])));
   }

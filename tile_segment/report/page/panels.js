@@ -23,7 +23,12 @@ function showShares(id, headings, rows) {
   const body = rows.map(([name, cells, share, colour]) => {
     const bar = element("div", { className: "share" });
     Object.assign(bar.style, { width: `${100 * share || 0}%`, background: colour ? cssColour(colour) : "" });
-    return element("tr", {}, element("th", { scope: "row" }, name), ...[...cells, bar].map((cell) => element("td", {}, cell)));
+    return element(
+      "tr",
+      {},
+      element("th", { scope: "row" }, name),
+      ...[...cells, bar].map((cell) => element("td", {}, cell)),
+    );
   });
   byId(id).append(element("thead", {}, head), element("tbody", {}, ...body));
 }
@@ -40,7 +45,8 @@ function showCoverage({ facts: { considered }, types, colours }) {
 }
 
 function showTimings({ seconds, kept, machine }) {
-  const longest = Math.max(...Object.values(seconds)), resumed = Object.values(kept).some(Boolean);
+  const longest = Math.max(...Object.values(seconds)),
+    resumed = Object.values(kept).some(Boolean);
   const rows = Object.entries(seconds).map(([name, taken]) => {
     return [name, [duration(taken), ...(resumed ? [percent(kept[name], 1)] : [])], taken / longest];
   });
@@ -49,7 +55,9 @@ function showTimings({ seconds, kept, machine }) {
 }
 
 function showRun(data, sampled, model, units) {
-  const { facts } = data, unnamed = facts.files - facts.inputs.length, left = facts.points - facts.considered;
+  const { facts } = data,
+    unnamed = facts.files - facts.inputs.length,
+    left = facts.points - facts.considered;
   const triangles = model?.columns.instance.length;
   showCoverage(data);
   showTimings(facts);
@@ -59,7 +67,8 @@ function showRun(data, sampled, model, units) {
     Units: facts.units,
     "Left out": left && `${count(left)} points: withheld, noise, or outside the chosen classes and bounds`,
     "In the view": `${count(sampled)} points, ${percent(sampled, facts.considered)}`,
-    Model: model && `${count(triangles)}${triangles < model.triangles ? ` of ${count(model.triangles)}` : ""} triangles`,
+    Model:
+      model && `${count(triangles)}${triangles < model.triangles ? ` of ${count(model.triangles)}` : ""} triangles`,
     Spacing: units.fromMetres(facts.spacing),
     Noise: units.fromMetres(facts.noise),
     Cells: `${count(facts.cells)} of ${units.fromMetres(facts.voxel)}`,
@@ -94,7 +103,8 @@ function showSelection(labels, row, { types, colours, facts }, units) {
   byId("prompt").hidden = Boolean(labels);
   byId("selected").hidden = !labels;
   if (!labels) return;
-  const { instance, primitive, object, object_class: kind } = labels, type = types[primitive].name;
+  const { instance, primitive, object, object_class: kind } = labels,
+    type = types[primitive].name;
   const name = instance ? `${capital(type)} ${instance}` : "No instance";
   byId("selected-name").replaceChildren(swatch(idColour(colours, instance)), name);
   byId("isolate").hidden = !instance;

@@ -1,6 +1,8 @@
 // Points are discs in their surface's plane. Depth is logarithmic, and a last pass darkens what lies behind an edge.
 
-const COLOUR_PASS = 0, PICK_PASS = 1, GHOST_PASS = 2; // ghosts show the selection through whatever hides it
+const COLOUR_PASS = 0,
+  PICK_PASS = 1,
+  GHOST_PASS = 2; // ghosts show the selection through whatever hides it
 
 const SHARED = `
   uniform float cut, pointSize, pixelRatio, focalLength, nearest;

@@ -49,7 +49,9 @@ class Units {
   constructor({ metres_per_length_unit: metres, facts }) {
     this.metres = metres;
     this.name = metres === 1 ? "m" : Math.abs(metres - 0.3048) < 1e-5 ? "ft" : "units";
-    this.decimals = facts.metres_per_unit.map((size) => Math.min(Math.max(Math.ceil(Math.log10(size / facts.voxel) + 1), 2), 12));
+    this.decimals = facts.metres_per_unit.map((size) =>
+      Math.min(Math.max(Math.ceil(Math.log10(size / facts.voxel) + 1), 2), 12),
+    );
   }
 
   length(value) {

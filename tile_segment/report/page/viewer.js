@@ -36,7 +36,8 @@ class Viewer {
 
   /** `attributes` maps names to [array, width]. `columns` has the labels of each point or triangle. */
   addLayer(Kind, shaders, columns, attributes) {
-    const geometry = new THREE.BufferGeometry(), rgba = new Uint8Array((attributes.position[0].length / 3) * 4);
+    const geometry = new THREE.BufferGeometry(),
+      rgba = new Uint8Array((attributes.position[0].length / 3) * 4);
     for (const [name, [array, width]] of Object.entries({ ...attributes, rgba: [rgba, 4] })) {
       geometry.setAttribute(name, new THREE.BufferAttribute(array, width));
     }
@@ -73,7 +74,8 @@ class Viewer {
   }
 
   resize() {
-    const ratio = Math.min(devicePixelRatio, 2), { clientWidth, clientHeight } = this.canvas;
+    const ratio = Math.min(devicePixelRatio, 2),
+      { clientWidth, clientHeight } = this.canvas;
     const [width, height] = [clientWidth, clientHeight].map((side) => Math.max(Math.round(side * ratio), 1));
     this.renderer.setSize(width, height, false);
     this.target.setSize(width, height);
@@ -91,12 +93,17 @@ class Viewer {
 
   /** Moves the camera, without turning it, to where these points fill 1 / margin of the view. */
   frame(points, margin) {
-    const { camera, controls } = this, scales = camera.projectionMatrix.elements;
+    const { camera, controls } = this,
+      scales = camera.projectionMatrix.elements;
     camera.lookAt(controls.target);
-    const turn = camera.quaternion.clone().invert(), seen = points.map((point) => point.clone().applyQuaternion(turn));
+    const turn = camera.quaternion.clone().invert(),
+      seen = points.map((point) => point.clone().applyQuaternion(turn));
     const middle = new THREE.Box3().setFromPoints(seen).getCenter(new THREE.Vector3());
     // Each side of the view is a plane. Pushed in until they touch the points, opposite sides meet at the camera.
-    const heights = [["x", scales[0]], ["y", scales[5]]].map(([axis, scale]) => {
+    const heights = [
+      ["x", scales[0]],
+      ["y", scales[5]],
+    ].map(([axis, scale]) => {
       const [high, low] = [1, -1].map((side) => Math.max(...seen.map((at) => at.z + side * margin * scale * at[axis])));
       middle[axis] = (high - low) / (2 * margin * scale);
       return (high + low) / 2;
@@ -115,7 +122,8 @@ class Viewer {
 
   /** Whether the key moved the camera. */
   press({ key, shiftKey }) {
-    const { controls } = this, zoom = { "+": 0.8, "=": 0.8, "-": 1.25 }[key];
+    const { controls } = this,
+      zoom = { "+": 0.8, "=": 0.8, "-": 1.25 }[key];
     const arrow = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[key];
     if (key === "Home") this.reset();
     else if (zoom) controls.dollyIn(zoom);
@@ -130,18 +138,26 @@ class Viewer {
 
   /** The point or triangle nearest to a place on the canvas, as { columns, index, position }, if there is one. */
   pick(x, y) {
-    const ratio = this.uniforms.pixelRatio.value, reach = Math.round(PICK_REACH * ratio), side = 2 * reach + 1;
-    const { width, height } = this.target, pixels = new Uint8Array(4 * side * side);
+    const ratio = this.uniforms.pixelRatio.value,
+      reach = Math.round(PICK_REACH * ratio),
+      side = 2 * reach + 1;
+    const { width, height } = this.target,
+      pixels = new Uint8Array(4 * side * side);
     const [atX, atY] = [Math.floor(x * ratio), height - 1 - Math.floor(y * ratio)];
-    const left = Math.max(Math.min(atX - reach, width - side), 0), bottom = Math.max(Math.min(atY - reach, height - side), 0);
+    const left = Math.max(Math.min(atX - reach, width - side), 0),
+      bottom = Math.max(Math.min(atY - reach, height - side), 0);
     this.drawScene(PICK_PASS, this.target);
     this.renderer.readRenderTargetPixels(this.target, left, bottom, side, side, pixels);
     const away = (i) => Math.hypot(left + (i % side) - atX, bottom + Math.floor(i / side) - atY);
     const [best] = [...Array(side * side).keys()].filter((i) => pixels[4 * i + 3]).sort((a, b) => away(a) - away(b));
     if (best === undefined) return null;
-    const [low, middle, high, layer] = pixels.subarray(4 * best), index = low | (middle << 8) | (high << 16);
+    const [low, middle, high, layer] = pixels.subarray(4 * best),
+      index = low | (middle << 8) | (high << 16);
     const { drawn, columns } = this.layers[layer - 1];
-    const position = new THREE.Vector3().fromBufferAttribute(drawn.geometry.attributes.position, drawn.isMesh ? 3 * index : index);
+    const position = new THREE.Vector3().fromBufferAttribute(
+      drawn.geometry.attributes.position,
+      drawn.isMesh ? 3 * index : index,
+    );
     return { columns, index, position };
   }
 
