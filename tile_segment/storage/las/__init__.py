@@ -2,7 +2,7 @@
 
 from tile_segment.storage.las.colour import RGB
 from tile_segment.storage.las.fresh import Block, write_blocks
-from tile_segment.storage.las.in_memory import read_dimensions, write_points
+from tile_segment.storage.las.in_memory import dimension_names, read_dimensions, write_points
 from tile_segment.storage.las.journal import Journal
 from tile_segment.storage.las.reader import coordinates, point_ranges, read_coordinates, read_records
 from tile_segment.storage.las.source import Source
@@ -16,6 +16,7 @@ __all__ = [
     "Journal",
     "Source",
     "coordinates",
+    "dimension_names",
     "least_size",
     "open_source",
     "point_ranges",

@@ -9,7 +9,7 @@ from tile_segment.storage.las import extra_bytes
 from tile_segment.storage.las.files import naming, reading
 from tile_segment.storage.las.fresh import Block, write_blocks
 from tile_segment.storage.las.reader import coordinates, read_records
-from tile_segment.storage.las.source import layout_of
+from tile_segment.storage.las.source import Source, layout_of
 from tile_segment.storage.las.validation import open_source
 
 
@@ -19,11 +19,20 @@ def write_points(url: str, xyz: np.ndarray, extra: Mapping[str, np.ndarray]) -> 
         write_blocks(url, lambda: [Block(xyz, extra, {})])
 
 
+def extra_dimensions(source: Source) -> dict[str, extra_bytes.Dimension]:
+    with reading(source.url) as file:
+        return {each.name: each for each in extra_bytes.find_dimensions(file, layout_of(source).header)}
+
+
+def dimension_names(url: str) -> list[str]:
+    """Of a file's extra dimensions."""
+    return list(extra_dimensions(open_source(url)))
+
+
 def read_dimensions(url: str, names: Sequence[str]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Every point (n, 3) in metres, and the named extra dimensions."""
     source = open_source(url)
-    with reading(url) as file:
-        found = {dimension.name: dimension for dimension in extra_bytes.find_dimensions(file, layout_of(source).header)}
+    found = extra_dimensions(source)
     for name in names:
         if name not in found:
             others = ", ".join(map(repr, found)) or "none"
