@@ -37,17 +37,19 @@ class Plan:
 
 def split_evenly(sample: np.ndarray, box: np.ndarray, capacity: float) -> list[np.ndarray]:
     """Fill `box` with cores that each hold less than `capacity` of the sample's voxels, (n, 3) int64."""
-    parts = math.ceil(len(sample) / (capacity * _FULLEST))
-    if parts <= 1 or not (spread := np.ptp(sample, axis=0)).any():
+    parts, columns = math.ceil(len(sample) / (capacity * _FULLEST)), np.ascontiguousarray(sample.T)
+    if parts <= 1 or not (spread := np.ptp(columns, axis=1)).any():
         return [box]
     # Cut across the axis where points are thinnest at the cut, so that it does not run along a wall or a floor.
     share = parts // 2 / parts
-    before, middle, after = np.quantile(sample, [share - 0.1, share, share + 0.1], axis=0, method="nearest")
+    ranks = np.around((len(sample) - 1) * np.array([share - 0.1, share, share + 0.1])).astype(int)
+    before, middle, after = np.sort(columns)[:, ranks].T  # quicker than np.quantile
     axis = np.lexsort((spread, np.minimum(middle - before, after - middle)))[-1]
-    cut = max(middle[axis], sample[:, axis].min() + 1)
-    below, lower, upper = sample[:, axis] < cut, box.copy(), box.copy()
+    cut = max(middle[axis], columns[axis].min() + 1)
+    below, lower, upper = columns[axis] < cut, box.copy(), box.copy()
     lower[1, axis] = upper[0, axis] = cut
-    return split_evenly(sample[below], lower, capacity) + split_evenly(sample[~below], upper, capacity)
+    left, right = (columns.compress(side, axis=1).T for side in (below, ~below))
+    return split_evenly(left, lower, capacity) + split_evenly(right, upper, capacity)
 
 
 def is_too_wide(core: np.ndarray) -> bool:
@@ -69,8 +71,8 @@ def split_narrow(voxels: np.ndarray) -> list[np.ndarray]:
 def add_halos(cores: list[np.ndarray], sample: np.ndarray, rate: float, spacing: float, job_points: int) -> Plan:
     """Give each core a halo. `sample` is (n, 3) positions in random order, and `spacing` is the scene's own."""
     local_spacing = _local_spacing(sample, spacing) if len(cores) > 1 else np.full(len(sample), spacing)
-    order = np.argsort(sample[:, 0], kind="stable")
-    columns, local_spacing = np.ascontiguousarray(np.floor(sample[order]).T), local_spacing[order]
+    order = np.argsort(sample[:, 0])
+    columns, local_spacing = np.floor(sample.T.take(order, axis=1)), local_spacing[order]
 
     def near(core: np.ndarray, reach: int) -> tuple[slice, np.ndarray]:
         rows = slice(*np.searchsorted(columns[0], core[:, 0] + [-reach, reach]))
@@ -97,8 +99,10 @@ def _local_spacing(sample: np.ndarray, spacing: float, neighbours: int = 8, ever
     from scipy.spatial import KDTree
 
     local = np.full(len(sample), np.nan)
-    distinct = np.r_[True, np.diff(sample, axis=0).any(axis=1)][: len(sample)]
+    distinct = np.r_[True, np.any([np.diff(column) for column in sample.T], axis=0)][: len(sample)]
     if distinct.sum() > neighbours:
-        reach = KDTree(sample[distinct], balanced_tree=False).query(sample[::every], [neighbours + 1])[0][:, 0]
-        local[::every] = spacing * reach / np.median(reach)
+        tree = KDTree(sample.compress(distinct, axis=0), leafsize=32, compact_nodes=False, balanced_tree=False)
+        asked = np.argsort(sample[::every, 0]) * every  # so that one search follows much the same path as the last
+        reach = tree.query(sample[asked], [neighbours + 1])[0][:, 0]
+        local[asked] = spacing * reach / np.median(reach)
     return local

@@ -24,7 +24,7 @@ class Sample:
     def join(cls, parts: Sequence["Sample"]) -> "Sample":
         """The parts as one sample, in the order of the draws."""
         xyz = np.vstack([np.empty((0, 3)), *(part.xyz for part in parts)])
-        return cls(xyz[np.argsort(_draws(xyz))])
+        return cls(xyz.take(np.argsort(_draws(xyz)), axis=0))
 
 
 def sampling_rate(points: int, job_points: int) -> float:
@@ -39,20 +39,30 @@ def patch_boxes(sample: Sample, points: int) -> list[np.ndarray]:
     """Cubes that hold PATCH_POINTS or more, round evenly drawn points of a scene larger than SAMPLE_POINTS."""
     rate = SAMPLE_POINTS / points  # whatever the jobs' size, so that it has no say in the scale
     draws, rows = np.unique(_draws(sample.xyz), return_index=True)
-    columns = np.ascontiguousarray(sample.xyz[rows[draws < rate]].T)
+    columns = np.ascontiguousarray(sample.xyz.take(rows[draws < rate], axis=0).T)
     neighbours = min(max(_FEWEST_NEIGHBOURS, round(PATCH_POINTS * rate)), columns.shape[1] - 1)
     boxes = []
     for centre in columns.T[:PATCHES]:
-        reach = np.partition(np.abs(columns - centre[:, None]).max(axis=0), neighbours)[neighbours] + 1e-7
+        bound = _reach(columns[:, : 30 * (neighbours + 1)], centre, neighbours)  # a part gives an upper bound
+        near = columns.take(np.flatnonzero(np.abs(columns[0] - centre[0]) <= bound), axis=1)
+        reach = _reach(near, centre, neighbours) + 1e-7
         boxes.append(np.array([centre - reach, centre + reach]))
     return boxes
+
+
+def _reach(columns: np.ndarray, centre: np.ndarray, neighbours: int) -> float:
+    return np.partition(_distances(columns, centre), neighbours)[neighbours]
+
+
+def _distances(columns: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    return np.abs(columns - centre[:, None]).max(axis=0)
 
 
 def read_patch(box: np.ndarray, read: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """The points in the middle of a cube, about PATCH_POINTS of them, in an order of their own."""
     xyz = read(box)
     if len(xyz) > PATCH_POINTS:
-        distance = np.abs(xyz - box.mean(axis=0)).max(axis=1)
+        distance = _distances(np.ascontiguousarray(xyz.T), box.mean(axis=0))
         xyz = xyz[distance <= np.partition(distance, PATCH_POINTS)[PATCH_POINTS]]
     return xyz[np.argsort(_draws(xyz))]
 
