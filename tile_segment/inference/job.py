@@ -68,7 +68,8 @@ def infer_and_keep(
     # The logistic function, in place: these are the largest arrays of the job.
     scores = np.tanh(np.multiply(logits, 0.5, out=logits), out=logits)
     scores = np.add(np.multiply(scores, CERTAIN / 2, out=scores), CERTAIN / 2 + 0.5, out=scores).astype(np.uint8)
-    odds = np.exp(np.minimum(types - types[:, NONE, None], 30)).sum(axis=1)
+    by_type = np.ascontiguousarray(types.T)  # NumPy is slow along short rows
+    odds = np.exp(np.minimum(by_type - by_type[NONE], 30)).sum(axis=0)
     fragment = contract(keys, neighbours, scores, odds * CLUTTER > 1)
     cells = CellLabels(
         fragment,

@@ -6,13 +6,14 @@ samples only where they touch another district. Then the districts are stitched,
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from tile_segment.merge.gaps import outline
+from tile_segment.merge.gaps import Outlines, outline
 from tile_segment.merge.join import join_explained
 from tile_segment.merge.measures import InstanceTable, measure, sum_pieces
-from tile_segment.merge.pieces import Pieces, Samples, concatenate, draw_rows
+from tile_segment.merge.pieces import Pieces, Samples, Summaries, concatenate, draw_rows
 from tile_segment.merge.seams import continue_smoothly, seam_links
 from tile_segment.merge.shadows import join_across_shadows
 from tile_segment.merge.union_find import components, group_rows, label_count, relabel
@@ -46,28 +47,53 @@ def split_districts(jobs: range) -> list[range]:
     return split_districts(jobs[: len(jobs) // 2]) + split_districts(jobs[len(jobs) // 2 :])
 
 
-def stitch_district(jobs: Sequence[Pieces], noise: float, judge: Mapping[str, np.ndarray] | None) -> District:
-    """Without the weights that judge gaps, only the seams are stitched."""
-    pieces, samples = concatenate([job.summaries for job in jobs]), gather_samples(jobs)
-    first, second, rim = seam_links([job.rim for job in jobs], _firsts(jobs))
+@dataclass(frozen=True)
+class _Regions:
+    """Pieces as they are joined so far."""
+
+    samples: Groups  # of the pieces
+    cells: np.ndarray  # of the pieces
+    of_piece: np.ndarray
+    shapes: np.ndarray
+
+    @cached_property
+    def groups(self) -> Groups:
+        return _regroup(self.samples, self.of_piece, self.cells)
+
+    @property
+    def is_joined(self) -> np.ndarray:
+        return np.bincount(self.of_piece) > 1
+
+    def outlines(self) -> Outlines:
+        return outline(self.groups, self.shapes, np.bincount(self.of_piece, self.cells))
+
+    def after(self, numbers: np.ndarray, shapes: np.ndarray) -> "_Regions":
+        """With each region's new number, and the shapes by those numbers."""
+        return replace(self, of_piece=numbers[self.of_piece], shapes=shapes)
+
+
+def _join_at_seams(pieces: Summaries, samples: Groups, first: np.ndarray, second: np.ndarray, noise: float) -> _Regions:
     smooth = continue_smoothly(pieces, first, second)
     region = components(len(pieces.shape), first[smooth], second[smooth])
-    groups = _regroup(samples, region, pieces.cells)
     shapes = np.empty((label_count(region), pieces.shape.shape[1]))
     shapes[region] = pieces.shape
-    choose_shapes(groups, np.bincount(region) > 1, noise, False, shapes)
-    joined, shapes = join_explained(groups, shapes, region[first], region[second], SEAM_SLACK, noise)
-    region = joined[region]
-    groups = _regroup(samples, region, pieces.cells)
-    if judge and len(shapes):
-        outlines = outline(groups, shapes, np.bincount(region, pieces.cells))
-        joined, shapes = join_across_shadows(groups, shapes, outlines, noise, judge)
-        region = joined[region]
-        groups = _regroup(samples, region, pieces.cells)
-    polish_shapes(groups, np.bincount(region) > 1, noise, shapes)
+    found = _Regions(samples, pieces.cells, region, shapes)
+    choose_shapes(found.groups, found.is_joined, noise, False, shapes)
+    return found.after(*join_explained(found.groups, shapes, region[first], region[second], SEAM_SLACK, noise))
+
+
+def stitch_district(jobs: Sequence[Pieces], noise: float, judge: Mapping[str, np.ndarray] | None) -> District:
+    """Without the weights that judge gaps, only the seams are stitched."""
+    pieces = concatenate([job.summaries for job in jobs])
+    first, second, rim = seam_links([job.rim for job in jobs], _firsts(jobs))
+    found = _join_at_seams(pieces, gather_samples(jobs), first, second, noise)
+    if judge and len(found.shapes):
+        found = found.after(*join_across_shadows(found.groups, found.shapes, found.outlines(), noise, judge))
+    region, groups, shapes = found.of_piece, found.groups, found.shapes
+    polish_shapes(groups, found.is_joined, noise, shapes)
 
     # Any plane fits a line, so a line is no instance.
-    width = outline(groups, shapes, np.bincount(region, pieces.cells)).width
+    width = found.outlines().width
     shapes[(shapes[:, KIND] == PLANE) & (width < LINE * shapes[:, SIGMA]) & (groups.sizes > 0), KIND] = NONE
 
     wanted = np.zeros(len(shapes), np.int64)

@@ -1,7 +1,7 @@
 """The engine for a CPU. It needs no torch, which keeps start-up short."""
 
-import sys
 import threading
+import weakref
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -17,20 +17,26 @@ from tile_segment.inference.network import Graph
 from tile_segment.inference.planes import PLANE_WIDTH
 from tile_segment.kernels import spread
 
-_THREAD = threading.local()
+
+class _Buffers(threading.local):
+    """A thread's memory for layers' outputs. It is used again, as fresh pages cost as much as a layer."""
+
+    def __init__(self) -> None:
+        self.free: list[np.ndarray] = []
+
+    def lend(self, rows: int, width: int) -> np.ndarray:
+        """The memory comes back once the array and all its views are gone."""
+        size = rows * width
+        fitting = [i for i, each in enumerate(self.free) if size <= len(each) <= 2 * size]
+        if not fitting:  # what is nearly large enough would stay unused for good
+            self.free[:] = [each for each in self.free if not size > len(each) > size // 2]
+        buffer = self.free.pop(fitting[0]) if fitting else np.empty(size + size // 8, np.float32)
+        lent = np.frombuffer(buffer.data, np.float32, size)  # views of a slice would hold `buffer`, and not the slice
+        weakref.finalize(lent, self.free.append, buffer)
+        return lent.reshape(rows, width)
 
 
-def _allocate(rows: int, width: int) -> np.ndarray:
-    """Use one of this thread's buffers again, once no array is a view of it. Fresh pages cost as much as a layer."""
-    size = rows * width
-    buffers = [*getattr(_THREAD, "buffers", []), np.empty(size + size // 8, np.float32)]
-    holders = list(map(sys.getrefcount, buffers))  # the new buffer shows what count means "unused"
-    kept = len(buffers) - 1
-    free = [i for i in range(kept) if holders[i] == holders[-1] + 1]  # and one for the thread's own list
-    fitting = [i for i in free if size <= len(buffers[i]) <= 2 * size]
-    if not fitting:  # what is nearly large enough would stay unused for good
-        _THREAD.buffers = [each for i, each in enumerate(buffers) if i not in free or not size > len(each) > size // 2]
-    return buffers[fitting[0] if fitting else kept][:size].reshape(rows, width)
+_BUFFERS = _Buffers()
 
 
 def make_graph(xyz: np.ndarray, threads: int = 1) -> Graph:
@@ -97,6 +103,6 @@ class CpuEngine:
         return self._run(edges.refit, PLANE_WIDTH, graph.cells.xyz, graph.neighbours, logits)
 
     def _run(self, work: Callable[..., None], width: int, *inputs: Any) -> np.ndarray:
-        out = _allocate(len(inputs[0]), width)
+        out = _BUFFERS.lend(len(inputs[0]), width)
         spread(work, len(out), self.threads, *inputs, out)
         return out
