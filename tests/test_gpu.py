@@ -244,7 +244,7 @@ def test_a_triton_that_cannot_compile_gives_way_with_a_warning(monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("Failed to find C compiler")
 
-    monkeypatch.setattr(gpu, "_devices", lambda: [DEVICE])
+    monkeypatch.setattr(gpu, "_devices", lambda most: [DEVICE])
     monkeypatch.setattr(TritonEngine, "launch", fail)
     with pytest.warns(UserWarning) as caught:
         engine = gpu.open_gpu(WEIGHTS)

@@ -18,6 +18,15 @@ class Device:
     description: str
 
 
+_most_gpus: int | None = None
+
+
+def keep_to_one_gpu() -> None:
+    """For a process that sees all GPUs, but is one of several that share them."""
+    global _most_gpus
+    _most_gpus = 1
+
+
 def pick_device(wanted: str = "auto") -> Device:
     if wanted not in ("auto", "cpu", "cuda"):
         raise TileSegmentError(f"There is no device '{wanted}'. Choose auto, cpu or cuda.")
@@ -38,4 +47,4 @@ def open_engine(device: Device, weights: "Weights", threads: int = 1) -> Engine:
         return CpuEngine(weights.tensors, threads)
     from tile_segment.inference.gpu.engine import open_gpu
 
-    return open_gpu(weights.tensors)
+    return open_gpu(weights.tensors, _most_gpus)

@@ -1,11 +1,14 @@
 """A dask.distributed cluster: checking its workers, and running a graph so that its GPUs do the inference."""
 
 import asyncio
+import ctypes
+import os
+import platform
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import dask
@@ -13,11 +16,12 @@ from distributed import Client, KilledWorker, Worker, WorkerPlugin, as_completed
 
 import tile_segment
 from tile_segment.errors import TileSegmentError
-from tile_segment.inference.devices import pick_device
+from tile_segment.inference.devices import keep_to_one_gpu, pick_device
 from tile_segment.pipeline import handover
 from tile_segment.storage import files
 
 GPU = "tile-segment-gpu"  # a worker resource
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def connect(scheduler: str) -> Client:
@@ -99,6 +103,9 @@ class _OfferGpu(WorkerPlugin):
     """Runs on each worker, also on those that join later."""
 
     async def setup(self, worker: Worker) -> None:
+        # dask-cuda shows each worker all GPUs, with its own first.
+        if any(preload.name == "dask_cuda.initialize" for preload in worker.preloads):
+            keep_to_one_gpu()
         if await asyncio.to_thread(_has_gpu):
             await worker.set_resources(**{GPU: worker.state.nthreads})
 
@@ -122,7 +129,20 @@ def _check_sight(shared: Sequence[str]) -> None:
             raise TileSegmentError(f"it does not see {url}. Use a shared file system or object storage.")
 
 
+@cache
+def _reuse_freed_memory() -> None:
+    """A nanny has glibc take fresh pages for every array, which doubles the time of some tasks.
+
+    These are the thresholds that glibc reaches by itself in any other process.
+    """
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
 def _admit(version: str, shared: Sequence[str]) -> None:
+    _reuse_freed_memory()
     worker = get_worker().address
     _check_version(worker, tile_segment.__version__, version)
     try:

@@ -86,9 +86,9 @@ class GpuEngine(TorchEngine):
         return x.add_(coarse.index_select(0, level.parent))
 
 
-def open_gpu(weights: Mapping[str, np.ndarray]) -> Engine:
-    """The fastest engine that works here, on all GPUs. Triton can be installed and yet lack a C compiler."""
-    devices = _devices()
+def open_gpu(weights: Mapping[str, np.ndarray], most: int | None = None) -> Engine:
+    """The fastest engine that works here, on up to `most` GPUs. Triton can be installed and yet lack a C compiler."""
+    devices = _devices(most)
     for name, load in (("Triton", _triton), ("spconv", _spconv)):
         try:
             engine = load()(weights, devices)
@@ -102,10 +102,10 @@ def open_gpu(weights: Mapping[str, np.ndarray]) -> Engine:
     return GpuEngine(weights, devices)
 
 
-def _devices() -> list[str]:
+def _devices(most: int | None) -> list[str]:
     """The GPUs that other programs have not filled, or else the first."""
     devices = []
-    for index in range(torch.cuda.device_count()):
+    for index in range(torch.cuda.device_count())[:most]:
         with suppress(RuntimeError):  # too full even to ask
             if torch.cuda.mem_get_info(index)[0] >= LEAST_FREE_BYTES:
                 devices.append(f"cuda:{index}")
