@@ -6,6 +6,7 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.inference.cpu.engine import CpuEngine
 from tile_segment.merge.shadows import hidden_logit
 from tile_segment.storage.weights import FORMAT, load_weights
+from tile_segment.training import descent
 from tile_segment.training import train as training
 from tile_segment.training.shadows import fit_judge, gap_examples
 
@@ -26,7 +27,7 @@ def test_training_lowers_the_loss_and_resumes_to_the_same_weights(tmp_path, reci
         if step == 25:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(descent, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         training.train(resumed, recipe, device="cpu", report=interrupt)
     with pytest.raises(TileSegmentError, match="another recipe"):

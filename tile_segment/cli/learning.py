@@ -15,15 +15,16 @@ from tile_segment.errors import TileSegmentError
 
 def simulate(
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="A .las or .laz file.")] = "simulated.laz",
-    kind: Annotated[str, Option(metavar="NAME", help="room, plant, street, town, part, clutter or gaps.")] = "room",
+    kind: Annotated[str, Option(metavar="NAME", help="Such as room, plant, street, town, part or tabletop.")] = "room",
     seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same scan.")] = 0,
     points: Annotated[int, Option(metavar="N", min=1, help="About how many points.")] = 300_000,
     noise: Annotated[float | None, Option(metavar="METRES", min=0, help="Range noise. Default: varied.")] = None,
+    objects: Annotated[bool, Option("--objects", help="The truth of objects, in place of surfaces.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Ray-cast a scan with exact truth.
 
-    The truth is in the dimensions truth_instance and truth_type.
+    The truth is in the dimensions truth_instance and truth_type. Objects have truth_class too.
     """
     import numpy as np
 
@@ -32,24 +33,29 @@ def simulate(
     from tile_segment.storage.scene import EXTENSIONS
     from tile_segment.training import simulator
 
-    if kind not in simulator.KINDS:
-        raise TileSegmentError(f"There is no kind of scene {kind!r}. Choose from {', '.join(simulator.KINDS)}.")
+    kinds, things = (simulator.OBJECT_KINDS, "objects") if objects else (simulator.KINDS, "surfaces")
+    if kind not in kinds:
+        raise TileSegmentError(f"There is no kind of scene {kind!r} with {things}. Choose from {', '.join(kinds)}.")
     if not output.lower().endswith(EXTENSIONS):
         raise TileSegmentError(f"Cannot write {output}. End its name with .las or .laz.")
     url = files.absolute(output)
     check_replaceable(url, overwrite)
     files.make_folder(os.path.dirname(url))
     scan = simulator.simulate(kind, seed, points, noise)
+    truth = {"truth_instance": scan.instance, "truth_type": scan.primitive}
+    if objects:
+        truth |= {"truth_instance": scan.object, "truth_class": scan.object_class}
     with files.replacing(url, durable=True) as temporary:
-        las.write_points(temporary, scan.xyz, {"truth_instance": scan.instance, "truth_type": scan.primitive})
-    surfaces = len(np.unique(scan.instance[scan.instance >= 0]))
-    print(f"Simulated {output}: {kind}, {len(scan.xyz):,} points on {surfaces:,} surfaces")
+        las.write_points(temporary, scan.xyz, truth)
+    count = np.count_nonzero(np.unique(truth["truth_instance"]) >= 0)
+    print(f"Simulated {output}: {kind}, {len(scan.xyz):,} points on {count:,} {things}")
 
 
 def train(
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The weights.")] = "model.safetensors",
     recipe: Annotated[str | None, Option(metavar="FILE", help="In TOML. Default: that of the shipped model.")] = None,
-    data: Annotated[str | None, Option(metavar="DIR", help="Scans with truth_instance and truth_type.")] = None,
+    data: Annotated[str | None, Option(metavar="DIR", help="Labelled scans. Default: simulated ones.")] = None,
+    objects: Annotated[bool, Option("--objects", help="Train the object network, on the CPU.")] = False,
     model: Annotated[str | None, Option(metavar="FILE", help="Weights to start from, or: shipped.")] = None,
     device: Device = None,
     steps: Annotated[int | None, Option(metavar="N", min=1, help="Default: the recipe's.")] = None,
@@ -58,6 +64,7 @@ def train(
 ) -> None:
     """Train a model, on simulated scans or on your own.
 
+    Your scans need truth_instance, and truth_type or, with --objects, truth_class.
     After an interruption, the same command continues.
     """
     from tile_segment.cli.display import duration, showing_progress
@@ -66,7 +73,8 @@ def train(
 
     chosen = load_settings(None, {"device": device}).device
     check_replaceable(output, overwrite)
-    from tile_segment.training.train import train as run_training
+    from tile_segment.training.objects.train import train_objects
+    from tile_segment.training.train import train as train_surfaces
 
     first: list[tuple[int, float]] = []  # a resumed run does not start at step 0
 
@@ -80,17 +88,24 @@ def train(
         display.show("train", step / total, text, finished=step >= total)
 
     with showing_progress() as display:
-        run_training(output, recipe, data, model, chosen, steps, seed, report)
-    print(f"Wrote {output}. Use it with --model {output}")
+        if objects:
+            train_objects(output, recipe, data, model, steps, seed, report)
+        else:
+            train_surfaces(output, recipe, data, model, chosen, steps, seed, report)
+    print(f"Wrote {output}. Use it with {'--objects ' * objects}--model {output}")
 
 
 def evaluate(
     truth: Annotated[str, Argument(metavar="TRUTH", help="A scan with truth_instance and truth_type.")],
     result: Annotated[str, Argument(metavar="RESULT", help="The same points, with instance and primitive.")],
+    objects: Annotated[
+        bool | None,
+        Option("--objects/--surfaces", help="Default: objects if TRUTH has truth_class and RESULT has object."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a result against the truth."""
-    scores = score(truth, result)
+    scores = score(truth, result, objects)
     if as_json:
         print(json.dumps({name: None if math.isnan(value) else value for name, value in scores.items()}))
         return
@@ -99,17 +114,23 @@ def evaluate(
         print(f"{name:{width}}  {value:.3f}" if isinstance(value, float) else f"{name:{width}}  {value}")
 
 
-def score(truth: str, result: str) -> dict[str, Any]:
-    from tile_segment.storage.las import read_dimensions
+def score(truth: str, result: str, objects: bool | None = False) -> dict[str, Any]:
+    from tile_segment.storage.las import dimension_names, read_dimensions
     from tile_segment.training import metrics
 
-    _, expected = read_dimensions(truth, ["truth_instance", "truth_type"])
-    _, found = read_dimensions(result, ["instance", "primitive"])
-    counts = len(expected["truth_instance"]), len(found["instance"])
+    if objects is None:
+        objects = "truth_class" in dimension_names(truth) and "object" in dimension_names(result)
+    _, expected = read_dimensions(truth, ["truth_instance", "truth_class" if objects else "truth_type"])
+    _, found = read_dimensions(result, ["object", "object_class"] if objects else ["instance", "primitive"])
+    columns = [*expected.values(), *found.values()]
+    counts = len(columns[0]), len(columns[2])
     if counts[0] != counts[1]:
         raise TileSegmentError(
             f"{truth} has {counts[0]:,} points and {result} has {counts[1]:,}. Compare two files of the same scan."
         )
-    return asdict(
-        metrics.evaluate(expected["truth_instance"], expected["truth_type"], found["instance"], found["primitive"])
-    )
+    if not objects:
+        return asdict(metrics.evaluate(*columns))
+    if "truth_type" in dimension_names(truth):
+        kept = read_dimensions(truth, ["truth_type"])[1]["truth_type"] != metrics.LEFT_OUT
+        columns = [column[kept] for column in columns]
+    return asdict(metrics.evaluate_objects(*columns))

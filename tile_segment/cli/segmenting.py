@@ -36,6 +36,7 @@ def segment(
     bounds: Annotated[
         str | None, Option(metavar="BOX", help="Label and write only xmin,ymin,xmax,ymax, in the file's units.")
     ] = None,
+    objects: Annotated[bool, Option("--objects", help="Add each point's object, and its class.")] = False,
     geometry: Annotated[bool, Option("--geometry", help="Add each point's normal and residual.")] = False,
     colour: Annotated[bool, Option("--colour", help="Replace RGB with a colour for each instance.")] = False,
     keep_edges: Annotated[bool, Option("--keep-edges", help="Keep every edge's score, in Parquet.")] = False,
@@ -61,6 +62,7 @@ def segment(
         model=model,
         classes=classes,
         bounds=bounds,
+        objects=objects or None,
         geometry=geometry or None,
         colour=colour or None,
         keep_edges=keep_edges or None,
@@ -97,21 +99,26 @@ def _segment(inputs: list[str], output: str | None, scheduler: str | None, **opt
     return result
 
 
+def _tally(counts: dict[str, int]) -> str:
+    kinds = ", ".join(f"{name} {number:,}" for name, number in counts.items())
+    return f"{sum(counts.values()):,}" + (f" ({kinds})" if kinds else "")
+
+
 def _summary(result: Result, seconds: float) -> str:
     from tile_segment.cli.display import count, duration, short_path
 
-    kinds = ", ".join(f"{name} {number:,}" for name, number in result.instances.items())
     scans = short_path(result.outputs[0])
     if len(result.outputs) > 1:
         scans += f" and {len(result.outputs) - 1:,} more"
     lines = {
-        "Instances": f"{sum(result.instances.values()):,}" + (f" ({kinds})" if kinds else ""),
+        "Instances": _tally(result.instances),
+        "Objects": result.objects is not None and _tally(result.objects),
         "Points": f"{result.points:,}, of which {result.labelled / max(result.points, 1):.0%} are on an instance",
         "Cells": f"{result.cells:,} of {result.voxel_size:.3g} m; noise {result.noise:.2g} m; jobs: {result.jobs:,}",
         "Time": f"{duration(seconds)}, {count(result.points / seconds)} points/s",
         "Stages": ", ".join(f"{name} {duration(taken)}" for name, taken in result.seconds.items()),
         "Labels": scans,
-        "Table": short_path(result.table),
+        "Table": ", ".join(map(short_path, filter(None, [result.table, result.object_table]))),
         "Report": short_path(result.report),
         "Work": result.work and short_path(result.work),
         "Edges": result.edges and f"{short_path(result.edges)}/job-*.edges.parquet",

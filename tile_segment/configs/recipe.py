@@ -1,7 +1,8 @@
-"""A training recipe."""
+"""Training recipes."""
 
 import tomllib
 from pathlib import Path
+from typing import ClassVar, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -15,30 +16,60 @@ from pydantic import (
 
 from tile_segment.errors import TileSegmentError
 
-SHIPPED = Path(__file__).with_name("recipe.toml")
 
-
-class Recipe(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Schedule(_Strict):
+    shipped: ClassVar[str]
 
     seed: NonNegativeInt
     steps: PositiveInt
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat
+
+
+class Recipe(Schedule):
+    """For the surface network."""
+
+    shipped = "recipe.toml"
+
     crops_per_step: PositiveInt
     crop_cells: PositiveInt
     crops_per_scene: PositiveInt  # at most: a small scene gives fewer
     scene_points: PositiveInt
-    learning_rate: PositiveFloat
-    weight_decay: NonNegativeFloat
     boundary_weight: PositiveFloat  # of an edge between two instances, against one within an instance
     scenes: dict[str, NonNegativeInt]  # how many of each kind to simulate
 
 
-def load_recipe(path: str | None = None, **changes: int | None) -> Recipe:
+class Scenes(_Strict):
+    kind: str
+    count: PositiveInt
+    points: PositiveInt
+    first: NonNegativeInt = 0  # the first scene's number, so that two lists of one kind can differ
+    filtered: bool = False  # whether they are thinned and smoothed
+    draws: PositiveInt = 1  # how often each is drawn, against the other lists' scenes
+
+
+class ObjectRecipe(Schedule):
+    shipped = "objects.toml"
+
+    fine_tuning_steps: PositiveInt  # in place of `steps`, on a user's scans
+    batch_patches: PositiveInt
+    class_names: dict[int, str]  # for a user's values of truth_class
+    scenes: list[Scenes]
+
+
+AnyRecipe = TypeVar("AnyRecipe", bound=Schedule)
+
+
+def load_recipe(kind: type[AnyRecipe], path: str | None = None, **changes: int | None) -> AnyRecipe:
     """The shipped recipe, changed by the file at `path` and then by `changes`."""
-    values = tomllib.loads(SHIPPED.read_text())
+    values = tomllib.loads(Path(__file__).with_name(kind.shipped).read_text())
     try:
         values |= tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
-        return Recipe.model_validate(values | {key: value for key, value in changes.items() if value is not None})
+        return kind.model_validate(values | {key: value for key, value in changes.items() if value is not None})
     except ValidationError as error:
         fault = error.errors()[0]
         raise TileSegmentError(f"{path or 'The recipe'}: {fault['loc'][0]}: {fault['msg']}.") from error

@@ -30,6 +30,7 @@ class Settings(BaseModel):
     bounds: tuple[Annotated[float, Field(allow_inf_nan=False)], ...] | None = (
         None  # the least corner, then the greatest
     )
+    objects: bool = False
     geometry: bool = False
     colour: bool = False
     keep_edges: bool = False

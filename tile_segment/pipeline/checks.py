@@ -18,7 +18,7 @@ def check_outputs(sources: Sequence[las.Source], outputs: Outputs, work: WorkDir
     if any(map(is_mesh, outputs.scans)) and (settings.bounds or settings.classes or settings.geometry):
         raise TileSegmentError("A mesh is labelled whole, by face. Leave out --bounds, --classes and --geometry.")
     pairs = [(source, scan) for source, scan in zip(sources, outputs.scans, strict=True) if not is_mesh(scan)]
-    written = sum(las.least_size(*pair, dimensions(settings.geometry), settings.colour) for pair in pairs)
+    written = sum(las.least_size(*pair, dimensions(settings), settings.colour) for pair in pairs)
     written = sum(map(files.size_of, outputs.waveforms.values())) + (0 if settings.bounds else written)
     stored = 0 if settings.bounds or settings.classes else WORK_BYTES_PER_POINT * sum(each.points for each in sources)
     needs = Counter({outputs.folder: max(written - sum(map(files.size_of, outputs.hidden())), 0)})

@@ -43,6 +43,11 @@ class Stitched:
     pieces: np.ndarray  # (jobs,) how many each job has
     cells: np.ndarray  # (jobs,)
 
+    def of_job(self, job: int) -> np.ndarray:
+        """The instance of each of a job's pieces. Piece -1 finds a last 0."""
+        first = self.pieces[:job].sum()
+        return np.append(self.instances.of_piece[first : first + self.pieces[job]], np.uint32(0))
+
 
 @dataclass(frozen=True)
 class JobTasks:

@@ -1,7 +1,10 @@
 """Brings the jobs' labels back into the order of the input, one range at a time."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
+from tile_segment.configs.settings import Settings
 from tile_segment.pipeline.jobs import JobTasks, Stitched
 from tile_segment.shapes.surface import project
 from tile_segment.storage import tables
@@ -9,25 +12,29 @@ from tile_segment.storage.instances import length_unit
 from tile_segment.storage.labels import read_labels
 from tile_segment.storage.scene import Scene
 
+if TYPE_CHECKING:
+    from tile_segment.pipeline.objects import FoundObjects
+
 LABELS: dict[str, np.dtype] = {"instance": np.dtype(np.uint32), "primitive": np.dtype(np.uint8)}
+OBJECTS: dict[str, np.dtype] = {"object": np.dtype(np.uint32), "object_class": np.dtype(np.uint8)}
 NORMALS = ("NormalX", "NormalY", "NormalZ")
 GEOMETRY: dict[str, np.dtype] = dict.fromkeys((*NORMALS, "residual"), np.dtype(np.float32))
 
 
-def dimensions(geometry: bool) -> dict[str, np.dtype]:
+def dimensions(settings: Settings) -> dict[str, np.dtype]:
     """What a run adds to each point."""
-    return LABELS | GEOMETRY if geometry else LABELS
+    return LABELS | (OBJECTS if settings.objects else {}) | (GEOMETRY if settings.geometry else {})
 
 
 class Labeller:
     """Safe to call from many threads."""
 
-    def __init__(self, scene: Scene, tasks: JobTasks, stitched_url: str) -> None:
-        self.scene, self.tasks, self.stitched_url = scene, tasks, stitched_url
+    def __init__(self, scene: Scene, tasks: JobTasks, stitched_url: str, found: "FoundObjects | None") -> None:
+        self.scene, self.tasks, self.found = scene, tasks, found
+        self.url = found.url if found else stitched_url  # its name stands for all labels
         self.stitched = tables.load(stitched_url, Stitched)
         instances, tiles, plan = self.stitched.instances, tasks.jobs.tiles, tasks.jobs.plan
-        of_piece = np.split(instances.of_piece, np.cumsum(self.stitched.pieces)[:-1])
-        self._of_piece = [np.append(part, np.uint32(0)) for part in of_piece]  # piece -1 finds the 0
+        self._of_piece = list(map(self.stitched.of_job, range(len(plan))))
         self._primitive = np.append(np.uint8(0), instances.table.primitive)
         self._jobs_of_range: list[list[int]] = [[] for _ in scene.ranges]
         for job in range(len(plan)):
@@ -54,6 +61,8 @@ class Labeller:
                 local[:3, rows] = normal / np.maximum(np.linalg.norm(normal, axis=0), 1)
                 local[3, rows] = labels.offset
         values = {"instance": instance, "primitive": self._primitive.take(instance)}
+        if self.found:
+            values |= self._objects(self.found, number, stored[3])
         if not geometry:
             return values
         xyz = jobs.tiles.frame.place(part.source, np.ascontiguousarray(stored[:3].T))
@@ -63,3 +72,10 @@ class Labeller:
         local[:3, rows], local[3, rows] = normal[fitted].T, residual[fitted]
         local[3] *= jobs.scale.voxel / length_unit(self.scene)
         return values | dict(zip(GEOMETRY, local, strict=True))
+
+    def _objects(self, found: "FoundObjects", number: int, rows: np.ndarray) -> dict[str, np.ndarray]:
+        ids = np.zeros(len(self.scene.ranges[number]), np.uint32)
+        for job in self._jobs_of_range[number]:
+            if labels := read_labels(found.labels[job], len(self.scene.ranges), number, False):
+                ids[rows.take(labels.places)] = found.objects.of_piece[found.firsts[job] :].take(labels.piece)
+        return {"object": ids, "object_class": np.append(np.uint8(0), found.objects.table.object_class).take(ids)}

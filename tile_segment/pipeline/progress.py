@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 
-STAGES = ("tile", "survey", "plan", "infer", "merge", "join", "stitch", "write", "report")
+STAGES = ("tile", "survey", "plan", "infer", "merge", "join", "stitch", "patch", "group", "objects", "write", "report")
 
 
 @dataclass

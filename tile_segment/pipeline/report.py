@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 import tile_segment
-from tile_segment.objects import classes
 from tile_segment.pipeline.labels import Labeller
 from tile_segment.pipeline.runner import Runner, Stage
 from tile_segment.pipeline.sampling import Sampler
@@ -34,7 +33,7 @@ def _write(sampler: Sampler, facts: Facts, target: str, _: int) -> None:
 
 def _facts(labeller: Labeller, source: las.Source, outputs: Outputs, runner: Runner) -> Facts:
     jobs, settings, tracker = labeller.tasks.jobs, labeller.tasks.settings, runner.tracker
-    frame = jobs.tiles.frame
+    frame, names = jobs.tiles.frame, labeller.found.classes if labeller.found else {}
     return Facts(
         inputs=[public_name(url) for url in outputs.inputs[:NAMED_INPUTS]],
         files=len(outputs.inputs),
@@ -54,6 +53,6 @@ def _facts(labeller: Labeller, source: las.Source, outputs: Outputs, runner: Run
         seconds=dict(tracker.seconds),
         kept={name: stage.kept / max(stage.total, 1) for name, stage in tracker.stages.items()},
         settings=settings.model_dump() | {"model": settings.model and public_name(settings.model)},
-        class_names=classes.NAMES,
+        class_names=[names.get(value, "none") for value in range(max(names, default=0) + 1)],
         version=tile_segment.__version__,
     )

@@ -23,6 +23,8 @@ class Result:
     voxel_size: float  # metres
     noise: float  # metres
     seconds: dict[str, float]  # by stage
+    objects: dict[str, int] | None = None  # how many of each class, if they were asked for
+    object_table: str | None = None  # likewise
     work: str | None = None  # the work directory, if it was kept
     edges: str | None = None  # the folder of the edge tables, with keep_edges
 
@@ -36,3 +38,6 @@ class Labels:
     table: "pa.Table"  # a row per instance
     normals: "np.ndarray"  # (n, 3) float32; NaN where the point is not finite
     denoised: "np.ndarray"  # (n, 3) float64: each point moved onto its surface
+    object: "np.ndarray | None" = None  # (n,) uint32 from 1; 0 is none. These three need objects=True
+    object_class: "np.ndarray | None" = None  # (n,) uint8
+    object_table: "pa.Table | None" = None  # a row per object

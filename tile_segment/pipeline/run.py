@@ -1,7 +1,9 @@
 """A whole run, from a scene to its labels."""
 
 import uuid
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -23,12 +25,12 @@ from tile_segment.pipeline.runner import Runner
 from tile_segment.pipeline.sampling import Sampler
 from tile_segment.pipeline.survey import plan_jobs
 from tile_segment.pipeline.tile import split_into_tiles
-from tile_segment.pipeline.write import read_ahead, table_of, write_staged
+from tile_segment.pipeline.write import objects_of, read_ahead, table_of, write_staged
 from tile_segment.storage import files, las
 from tile_segment.storage.outputs import Outputs, choose_outputs
 from tile_segment.storage.scene import Scene, UnusableSceneError, array_scene, file_scene, find_inputs, open_sources
 from tile_segment.storage.space import naming_a_full_disk
-from tile_segment.storage.weights import load_weights
+from tile_segment.storage.weights import load_object_weights, load_weights
 from tile_segment.storage.work import MANIFEST, open_work, read_manifest
 
 if TYPE_CHECKING:
@@ -42,7 +44,11 @@ def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Run
     jobs = plan_jobs(scene, tiles, settings, runner)
     pieces = find_pieces(jobs, model_digest, settings, runner)
     instances = stitch_pieces(pieces, settings, runner)
-    return Labeller(scene, pieces, instances)
+    if not settings.objects:
+        return Labeller(scene, pieces, instances, None)
+    from tile_segment.pipeline.objects import group_objects
+
+    return Labeller(scene, pieces, instances, group_objects(pieces, instances, runner))
 
 
 @files.naming_remote_faults()
@@ -60,11 +66,12 @@ def run_files(
     urls = find_inputs(inputs)
     opened = open_sources(urls, settings.units)
     outputs = choose_outputs(urls, output, several=len(urls) > 1 or urls[0] != files.absolute(inputs[0]))
+    outputs = replace(outputs, objects=settings.objects)
     keep, work_url = work_url is not None or settings.keep_edges, files.absolute(work_url or outputs.work)
     # An interrupted run may have given some outputs their names already. Those are its own to replace.
     own = (read_manifest(work_url) or {}).get("publishing", [])
     outputs.check(overwrite, own)
-    digest = load_weights(settings.model).digest
+    digest = _check_model(settings)
     device = "" if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
     files.make_folder(outputs.folder)
 
@@ -103,13 +110,13 @@ def run_files(
 
 def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Labels:
     """The same stages, with the work directory in memory."""
-    resources, digest = choose_resources(settings), load_weights(settings.model).digest
-    scene = array_scene(xyz)
-    values = {name: np.empty(len(xyz), dtype) for name, dtype in dimensions(geometry=True).items()}
+    resources, digest = choose_resources(settings), _check_model(settings)
+    scene, settings = array_scene(xyz), settings.model_copy(update={"geometry": True})
+    values = {name: np.empty(len(xyz), dtype) for name, dtype in dimensions(settings).items()}
     with open_work(f"memory://tile-segment-{uuid.uuid4().hex}") as work:
         try:
             runner = Runner(work, resources, Tracker(reporter), None)
-            labeller = label_scene(scene, digest, settings.model_copy(update={"geometry": True}), runner)
+            labeller = label_scene(scene, digest, settings, runner)
             parts = read_ahead(labeller.label, range(len(scene.ranges)), resources.cores)
             for part, labelled in zip(scene.ranges, parts, strict=True):
                 for name, column in labelled.items():
@@ -118,14 +125,22 @@ def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Label
             work.discard()
     normals = np.column_stack([values[name] for name in NORMALS])
     denoised = xyz - np.nan_to_num(values["residual"][:, None] * normals)
-    return Labels(values["instance"], values["primitive"], table_of(labeller), normals, denoised)
+    objects = values.get("object"), values.get("object_class"), objects_of(labeller)
+    return Labels(values["instance"], values["primitive"], table_of(labeller), normals, denoised, *objects)
+
+
+def _check_model(settings: Settings) -> str:
+    """A bad model is refused before any work. Returns the digest of the surface network."""
+    if settings.objects:
+        load_object_weights(settings.model)
+    return load_weights(settings.model).digest
 
 
 def _label_and_write(
     scene: Scene, sources: list[las.Source], digest: str, outputs: Outputs, settings: Settings, runner: Runner
 ) -> tuple[Labeller, list[str]]:
     labeller = label_scene(scene, digest, settings, runner)
-    folder = runner.work.folder("write", labeller.stitched_url, outputs.all, settings.colour)
+    folder = runner.work.folder("write", labeller.url, outputs.all, settings.colour)
     sampler, staged = Sampler(labeller, folder), outputs.stage(folder.rpartition("-")[2])
     write_staged(sampler, sources, outputs, staged[:-1], runner)
     write_report(sampler, sources[0], outputs, staged[-1], runner)
@@ -149,7 +164,7 @@ def _mending(attempt: Callable[[], T], reporter: Reporter) -> T:
 def _summarise(labeller: Labeller, outputs: Outputs, tracker: Tracker, work: str | None) -> Result:
     found, scale = labeller.stitched.instances.table, labeller.tasks.jobs.scale
     counts = np.bincount(found.primitive, minlength=len(primitives.NAMES)).tolist()
-    scene = labeller.scene
+    scene, objects = labeller.scene, objects_of(labeller)
     return Result(
         outputs=list(outputs.scans),
         table=outputs.table,
@@ -162,6 +177,8 @@ def _summarise(labeller: Labeller, outputs: Outputs, tracker: Tracker, work: str
         voxel_size=scale.voxel,
         noise=scale.noise,
         seconds=tracker.seconds,
+        objects=dict(Counter(objects["class_name"].to_pylist()).most_common()) if objects is not None else None,
+        object_table=outputs.object_table,
         work=work,
         edges=labeller.tasks.inferred if labeller.tasks.settings.keep_edges else None,
     )

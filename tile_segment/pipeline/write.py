@@ -1,4 +1,4 @@
-"""The write stage: stream each input to its output with the labels added, then write the instance table."""
+"""The write stage: stream each input to its output with the labels added, then write the tables."""
 
 import os
 from bisect import bisect_left, bisect_right
@@ -14,13 +14,14 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from tile_segment.pipeline.labels import LABELS, Labeller, dimensions
+from tile_segment.pipeline.labels import Labeller, dimensions
 from tile_segment.pipeline.runner import Runner, Stage
 from tile_segment.pipeline.sampling import Sampler
 from tile_segment.pipeline.tile import range_bytes
 from tile_segment.report.palette import instance_colours
 from tile_segment.storage import files, las
-from tile_segment.storage.instances import instance_table, write_instance_table
+from tile_segment.storage.instances import instance_table, write_table
+from tile_segment.storage.objects import object_table
 from tile_segment.storage.outputs import Outputs, is_mesh, unfinished
 
 T = TypeVar("T")
@@ -44,6 +45,15 @@ def write_staged(
 def table_of(labeller: Labeller) -> pa.Table:
     jobs = labeller.tasks.jobs
     return instance_table(labeller.stitched.instances, labeller.scene, jobs.tiles.frame, jobs.scale)
+
+
+def objects_of(labeller: Labeller) -> pa.Table | None:
+    found, jobs = labeller.found, labeller.tasks.jobs
+    if not found:
+        return None
+    return object_table(
+        found.objects.table, found.classes, labeller.scene, jobs.tiles.frame, jobs.scale.voxel, found.metres
+    )
 
 
 def read_ahead(read: Callable[[int], T], numbers: Iterable[int], threads: int) -> Iterator[T]:
@@ -72,7 +82,9 @@ class _Writer:
     def write(self, task: int) -> None:
         output, target = self.outputs.all[task], self.targets[task]
         if output == self.outputs.table:
-            write_instance_table(target, table_of(self.labeller))
+            write_table(target, table_of(self.labeller))
+        elif output == self.outputs.object_table:
+            write_table(target, objects_of(self.labeller))
         elif output in self.outputs.waveforms:
             files.copy(self.outputs.waveforms[output], target)
         elif is_mesh(output):
@@ -86,7 +98,8 @@ class _Writer:
 
         mesh, parts = read_mesh(self.outputs.inputs[task]), [*map(self.label, self._ranges_of(task))]
         # A last 0 serves the faces that no sample speaks for.
-        labels = {name: np.hstack([*(part[name] for part in parts), kind.type(0)]) for name, kind in LABELS.items()}
+        kinds = dimensions(self.labeller.tasks.settings)
+        labels = {name: np.hstack([*(part[name] for part in parts), kind.type(0)]) for name, kind in kinds.items()}
         speaker = speaking_samples(mesh.vertices, mesh.faces, labels["instance"][:-1])
         of_face = {name: values[speaker] for name, values in labels.items()}
         if self.labeller.tasks.settings.colour:
@@ -95,7 +108,7 @@ class _Writer:
 
     def _write_scan(self, task: int) -> None:
         settings, journal = self.labeller.tasks.settings, self._journal(task)
-        added, batches = dimensions(settings.geometry), partial(self._batches, task)
+        added, batches = dimensions(settings), partial(self._batches, task)
         target = journal.output if journal else self.targets[task]
         las.write_labelled(self.sources[task], target, added, batches, journal, settings.colour)
         if journal:

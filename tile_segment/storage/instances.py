@@ -60,6 +60,6 @@ def instance_table(instances: "Instances", scene: Scene, lattice: Frame, scale: 
     return pa.table(columns, metadata=metadata)
 
 
-def write_instance_table(url: str, table: pa.Table) -> None:
+def write_table(url: str, table: pa.Table) -> None:
     with files.replacing(url, durable=True) as temporary, files.open_file(temporary, "wb") as file:
         pq.write_table(table, file, compression="zstd")

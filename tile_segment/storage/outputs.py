@@ -24,6 +24,13 @@ class Outputs:
     table: str
     work: str  # the default work directory
     waveforms: Mapping[str, str]  # the files to make, and the inputs' .wdp files that they copy
+    objects: bool = False
+
+    @property
+    def object_table(self) -> str | None:
+        """`OUT.objects.parquet` beside `OUT.parquet`, and `objects.parquet` beside `instances.parquet`."""
+        stem = re.sub(r"((?<=/)instances\.)?parquet$", "", self.table)
+        return f"{stem}objects.parquet" if self.objects else None
 
     @property
     def report(self) -> str:
@@ -31,7 +38,7 @@ class Outputs:
 
     @property
     def all(self) -> list[str]:
-        return [*self.scans, *self.waveforms, self.table, self.report]
+        return [*self.scans, *self.waveforms, self.table, *filter(None, [self.object_table]), self.report]
 
     def check(self, overwrite: bool, own: Collection[str] = ()) -> None:
         """Refuse to replace an input, or without `overwrite` any file but those in `own`."""

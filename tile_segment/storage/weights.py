@@ -1,7 +1,12 @@
-"""Model weights and training checkpoints, as safetensors."""
+"""Model weights and training checkpoints, as safetensors.
+
+A model file holds the surface network, the object network under the prefix `objects.`, or both.
+"""
 
 import hashlib
+import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +18,9 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.inference.network import weight_shapes
 
 FORMAT = "tile-segment weights 1"
+OBJECTS = "objects."
 SHIPPED = Path(__file__).parents[1] / "inference" / "primitivenet.safetensors"
+SHIPPED_OBJECTS = Path(__file__).parents[1] / "objects" / "asnet.safetensors"
 JUDGE = Path(__file__).parents[1] / "merge" / "shadows.safetensors"
 
 
@@ -26,23 +33,43 @@ class Weights:
     def digest(self) -> str:
         return hashlib.sha256(save(self.tensors)).hexdigest()[:16]
 
+    @property
+    def classes(self) -> dict[int, str]:
+        """The object network's, in the order of its outputs: the value in `object_class`, and the name."""
+        return {int(value): str(name) for value, name in json.loads(self.metadata.get("classes", "{}")).items()}
 
-def load_weights(path: str | None = None) -> Weights:
-    """The shipped model, or the one at `path`."""
-    path = path or str(SHIPPED)
+    def part(self, objects: bool) -> "Weights":
+        """One of the two networks, without its prefix. It has no tensors if the file lacks it."""
+        own = (name for name in self.tensors if name.startswith(OBJECTS) == objects)
+        return Weights({name.removeprefix(OBJECTS): self.tensors[name] for name in own}, self.metadata)
+
+
+def read_weights(path: str) -> Weights:
+    """All that a file holds."""
     try:
         with safe_open(path, "numpy") as file:
             weights = Weights({name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {})  # noqa: SIM118
-    except (OSError, SafetensorError, TypeError) as error:
+        known = weights.metadata.get("format") == FORMAT and all(0 <= value < 256 for value in weights.classes)
+    except (OSError, SafetensorError, TypeError, ValueError, AttributeError) as error:
         raise TileSegmentError(f"{path} cannot be read as a safetensors model: {error}") from error
-    # The kernels do not check bounds, so every shape is checked here.
-    found = {name: (tensor.shape, tensor.dtype) for name, tensor in weights.tensors.items()}
-    if weights.metadata.get("format") != FORMAT or any(
-        found.get(name) != (shape, np.float32) or not np.isfinite(weights.tensors[name]).all()
-        for name, shape in weight_shapes().items()
-    ):
-        raise TileSegmentError(f"{path} is not a model for this version. Make one with `tile-segment train`.")
+    if not known or not weights.tensors:
+        raise _unusable(path)
     return weights
+
+
+def load_weights(path: str | None = None) -> Weights:
+    """The surface network at `path`, or the shipped one if there is none."""
+    weights = read_weights(path or str(SHIPPED)).part(objects=False)
+    return _checked(weights, weight_shapes(), path) if weights.tensors else load_weights()
+
+
+def load_object_weights(path: str | None = None) -> Weights:
+    """The object network at `path`, or the shipped one if there is none."""
+    from tile_segment.objects import network
+
+    weights = read_weights(path or str(SHIPPED_OBJECTS)).part(objects=True)
+    shapes = network.weight_shapes(len(weights.classes))
+    return _checked(weights, shapes, path) if weights.tensors else load_object_weights()
 
 
 def load_judge() -> dict[str, np.ndarray]:
@@ -55,3 +82,16 @@ def save_weights(path: str, tensors: dict[str, np.ndarray], metadata: dict[str, 
     partial = Path(f"{path}.partial")
     partial.write_bytes(save(tensors, metadata | {"format": FORMAT}))
     os.replace(partial, path)
+
+
+def _checked(weights: Weights, shapes: Mapping[str, tuple[int, ...]], path: str | None) -> Weights:
+    """The kernels do not check bounds, so every shape is checked here."""
+    for name, shape in shapes.items():
+        tensor = weights.tensors.get(name)
+        if tensor is None or (tensor.shape, tensor.dtype) != (shape, np.float32) or not np.isfinite(tensor).all():
+            raise _unusable(path)
+    return weights
+
+
+def _unusable(path: str | None) -> TileSegmentError:
+    return TileSegmentError(f"{path} is not a model for this version. Make one with `tile-segment train`.")

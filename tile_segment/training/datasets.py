@@ -7,7 +7,8 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.storage.las import read_dimensions
 from tile_segment.storage.scene import open_sources
-from tile_segment.training.examples import UNLABELLED, Example, cut_crops
+from tile_segment.training.examples import Example, cut_crops
+from tile_segment.training.metrics import LEFT_OUT
 from tile_segment.training.simulator import KINDS, simulate
 
 FIRST_SEED = 1_000_000  # lower seeds are never trained on, which leaves them for tests and benchmarks
@@ -35,7 +36,7 @@ def labelled_crops(folder: str, recipe: Recipe) -> list[Example]:
     for url in (source.url for source in open_sources([folder], None)):
         xyz, truth = read_dimensions(url, ["truth_instance", "truth_type"])
         instance, primitive = truth["truth_instance"].astype(np.int64), truth["truth_type"]
-        if not np.isin(primitive, [*range(FREE_FORM + 1), UNLABELLED]).all():
+        if not np.isin(primitive, [*range(FREE_FORM + 1), LEFT_OUT]).all():
             raise TileSegmentError(f"{url} has a truth_type other than 0 to 6 and 255. Correct the labels.")
         primitive = np.where((primitive == NONE) & (instance >= 0), FREE_FORM, primitive).astype(np.uint8)
         example = Example(xyz, instance, primitive, np.zeros_like(xyz, np.float32), np.zeros(len(xyz)))

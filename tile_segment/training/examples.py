@@ -10,8 +10,8 @@ from tile_segment.configs.recipe import Recipe
 from tile_segment.inference.cpu.engine import make_graph
 from tile_segment.inference.network import Graph
 from tile_segment.tiling.scale import estimate_scale
+from tile_segment.training.metrics import LEFT_OUT
 
-UNLABELLED = 255
 CROP_RADIUS = 500  # voxels, at most
 POINTS_PER_CELL = 4  # at most, on average; the surplus of a very dense crop is dropped
 
@@ -22,7 +22,7 @@ class Example:
 
     xyz: np.ndarray
     instance: np.ndarray  # -1: none
-    primitive: np.ndarray  # UNLABELLED: left out of the losses
+    primitive: np.ndarray  # LEFT_OUT: left out of the losses
     normal: np.ndarray  # zero where the true surface is unknown
     offset: np.ndarray  # from the true surface, along the normal
 
@@ -32,9 +32,7 @@ def cut_crops(scan: Example, count: int, recipe: Recipe, random: np.random.Gener
     voxel = estimate_scale([scan.xyz]).voxel
     tree = cKDTree(scan.xyz, balanced_tree=False)
     _, group, sizes = np.unique(scan.instance, return_inverse=True, return_counts=True)
-    interest = np.maximum(sizes, 60.0)[group] ** np.where(scan.instance < 0, -0.55, -0.7) * (
-        scan.primitive != UNLABELLED
-    )
+    interest = np.maximum(sizes, 60.0)[group] ** np.where(scan.instance < 0, -0.55, -0.7) * (scan.primitive != LEFT_OUT)
     if not interest.any():
         return []
     count = min(count, 2 + len(scan.xyz) // recipe.crop_cells)

@@ -6,7 +6,8 @@ from torch.nn import functional
 
 from tile_segment.inference.network import Graph, Prediction
 from tile_segment.inference.planes import OFFSET, REACH
-from tile_segment.training.examples import UNLABELLED, Example
+from tile_segment.training.examples import Example
+from tile_segment.training.metrics import LEFT_OUT
 
 
 def losses(graph: Graph, prediction: Prediction, truth: Example, boundary_weight: float) -> dict[str, Tensor]:
@@ -17,7 +18,7 @@ def losses(graph: Graph, prediction: Prediction, truth: Example, boundary_weight
     return {
         "geometry": _geometry(prediction.planes, normal.float(), offset.float()),
         "type": _type(prediction.types, primitive.long()),
-        "edges": _edges(graph.neighbours, prediction, instance, primitive != UNLABELLED, boundary_weight),
+        "edges": _edges(graph.neighbours, prediction, instance, primitive != LEFT_OUT, boundary_weight),
     }
 
 
@@ -30,7 +31,7 @@ def _geometry(planes: Tensor, normal: Tensor, offset: Tensor) -> Tensor:
 
 
 def _type(logits: Tensor, primitive: Tensor) -> Tensor:
-    return 0.3 * functional.cross_entropy(logits, primitive, ignore_index=UNLABELLED, reduction="none").mean()
+    return 0.3 * functional.cross_entropy(logits, primitive, ignore_index=LEFT_OUT, reduction="none").mean()
 
 
 def _edges(neighbours: Tensor, prediction: Prediction, instance: Tensor, known: Tensor, boundary: float) -> Tensor:

@@ -1,6 +1,6 @@
 """How well a labelling agrees with the truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
@@ -38,16 +38,50 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class ObjectScores:
+    """The first five are as in `Scores`, whatever the class.
+
+    The next four are the AS-Net paper's: each is taken within a class, and then averaged over the true classes.
+    """
+
+    pq: float
+    precision: float
+    recall: float
+    coverage: float
+    weighted_coverage: float
+    mCov: float
+    mwCov: float
+    mPrec: float
+    mRec: float
+    class_accuracy: float  # the share of matches with the right class
+    truth_objects: int
+    found_objects: int
+
+
+@dataclass(frozen=True)
 class _Overlaps:
     """The pairs of an asked-for true instance and a found instance that share points."""
 
     truth: np.ndarray  # (pairs,) index into truth_size
     found: np.ndarray  # (pairs,) index into found_size
     iou: np.ndarray  # (pairs,)
-    same_type: np.ndarray  # (pairs,)
+    truth_type: np.ndarray  # (asked-for true instances,) the primitive, or an object's class
+    found_type: np.ndarray  # (found instances,)
     truth_size: np.ndarray  # (asked-for true instances,)
     found_size: np.ndarray  # (found instances,)
     accountable: np.ndarray  # (found instances,) whether it is a false positive when it matches nothing
+
+    @property
+    def same_type(self) -> np.ndarray:
+        return self.truth_type[self.truth] == self.found_type[self.found]
+
+    def within(self, kind: int) -> "_Overlaps":
+        """As if there were no instances of other types."""
+        asked = self.truth_type == kind
+        rows, numbers = asked[self.truth] & self.same_type, np.cumsum(asked) - 1
+        truths = {"truth_type": self.truth_type[asked], "truth_size": self.truth_size[asked]}
+        pairs = {"truth": numbers[self.truth[rows]], "found": self.found[rows], "iou": self.iou[rows]}
+        return replace(self, **truths, **pairs, accountable=self.accountable & (self.found_type == kind))
 
 
 def evaluate(
@@ -62,16 +96,9 @@ def evaluate(
         *(np.asarray(a)[kept].astype(np.int64) for a in (truth_instance, truth_primitive, instance, primitive))
     )
     asked, matches, assigned = len(pairs.truth_size), pairs.iou > 0.5, _assignment(pairs)
-    claimed = len(np.union1d(np.flatnonzero(pairs.accountable), pairs.found[matches]))
-    best = np.zeros(asked)
-    np.maximum.at(best, pairs.truth, pairs.iou)
     precisions = [_average_precision(pairs, threshold) for threshold in AP_THRESHOLDS]
     return Scores(
-        pq=_share(2 * pairs.iou[matches].sum(), asked + claimed),
-        precision=_share(matches.sum(), claimed),
-        recall=_share(matches.sum(), asked),
-        coverage=_share(best.sum(), asked),
-        weighted_coverage=_share(best @ pairs.truth_size, pairs.truth_size.sum()),
+        **_matching(pairs),
         segment_miou=_share(pairs.iou[assigned].sum(), asked),
         label_miou=_share(pairs.same_type[assigned].sum(), assigned.sum()),
         ap25=_average_precision(pairs, 0.25),
@@ -79,8 +106,41 @@ def evaluate(
         ap=float(np.mean(precisions)),
         type_accuracy=_share(pairs.same_type[matches].sum(), matches.sum()),
         truth_instances=asked,
-        found_instances=claimed,
+        found_instances=_claimed(pairs),
     )
+
+
+def evaluate_objects(
+    truth_object: np.ndarray, truth_class: np.ndarray, found: np.ndarray, found_class: np.ndarray
+) -> ObjectScores:
+    """No object is -1 in `truth_object` and 0 in `found`."""
+    pairs = _overlaps(*(np.asarray(a).astype(np.int64) for a in (truth_object, truth_class, found, found_class)))
+    by_class, matches = [_matching(pairs.within(kind)) for kind in np.unique(pairs.truth_type)], pairs.iou > 0.5
+    means = {"mCov": "coverage", "mwCov": "weighted_coverage", "mPrec": "precision", "mRec": "recall"}
+    return ObjectScores(
+        **_matching(pairs),
+        **{mean: _share(sum(each[name] for each in by_class), len(by_class)) for mean, name in means.items()},
+        class_accuracy=_share(pairs.same_type[matches].sum(), matches.sum()),
+        truth_objects=len(pairs.truth_size),
+        found_objects=_claimed(pairs),
+    )
+
+
+def _matching(pairs: _Overlaps) -> dict[str, float]:
+    asked, claimed, matched = len(pairs.truth_size), _claimed(pairs), pairs.iou[pairs.iou > 0.5]
+    best = np.zeros(asked)
+    np.maximum.at(best, pairs.truth, pairs.iou)
+    return {
+        "pq": _share(2 * matched.sum(), asked + claimed),
+        "precision": _share(len(matched), claimed),
+        "recall": _share(len(matched), asked),
+        "coverage": _share(best.sum(), asked),
+        "weighted_coverage": _share(best @ pairs.truth_size, pairs.truth_size.sum()),
+    }
+
+
+def _claimed(pairs: _Overlaps) -> int:
+    return len(np.union1d(np.flatnonzero(pairs.accountable), pairs.found[pairs.iou > 0.5]))
 
 
 def _share(part: float | np.number, whole: float | np.number) -> float:
@@ -110,7 +170,7 @@ def _overlaps(
     shared, truth_size, truth_type = table[asked].tocoo(), truth_size[asked], truth_type[asked]
     truth, found = shared.coords
     iou = shared.data / (truth_size[truth] + found_size[found] - shared.data)
-    return _Overlaps(truth, found, iou, truth_type[truth] == found_type[found], truth_size, found_size, accountable)
+    return _Overlaps(truth, found, iou, truth_type, found_type, truth_size, found_size, accountable)
 
 
 def _assignment(pairs: _Overlaps) -> np.ndarray:
