@@ -66,9 +66,9 @@ def build_model(
     run = partial(_run, Tracker(reporter or Reporter()), workers or CPU_COUNT, int(points.sum()))
     with spilling(beside, len(batches)) as spill:
         list(run("read", partial(_spill_range, result, batches, spill), range(len(result.ranges))))
-        for found in run("outline", partial(_trace_batch, charts, batches, spill, tolerance), spill.batches()):
+        for found in run("outline", partial(_trace_batch, charts, batches, spill, tolerance, spacing), spill.batches()):
             parts.add(found)
-    _join_patches(charts, parts)
+    _join_patches(charts, parts, tolerance)
     neighbours, rows = Neighbours(charts, result.boxes, parts.outlines), sorted(parts.outlines)
     groups = [rows[start : start + OUTLINES_AT_ONCE] for start in range(0, len(rows), OUTLINES_AT_ONCE)]
     for found in run("faces", partial(_fill_outlines, neighbours), groups):
@@ -102,11 +102,13 @@ def _spill_range(result: StoredResult, batches: Batches, spill: Spill, number: i
     spill.write(number, batches.share_out(*result.read(result.ranges[number])))
 
 
-def _trace_batch(charts: Charts, batches: Batches, spill: Spill, tolerance: float, number: int) -> _Parts:
+def _trace_batch(
+    charts: Charts, batches: Batches, spill: Spill, tolerance: float, spacing: float, number: int
+) -> _Parts:
     parts = _Parts()
     for patch in batches.patches(spill.read(number)):
         if charts.kind[patch.row] == FREE_FORM:
-            parts.faces += mesh_free_form(patch.row, patch.xyz, patch.core, tolerance)
+            parts.faces += mesh_free_form(patch.row, patch.xyz, patch.core, tolerance, spacing)
         elif patch.is_whole:
             parts.outlines[patch.row] = trace_outline(charts, patch.row, patch.xyz, tolerance)
         elif patch.core.any():
@@ -114,18 +116,20 @@ def _trace_batch(charts: Charts, batches: Batches, spill: Spill, tolerance: floa
     return parts
 
 
-def _join_patches(charts: Charts, parts: _Parts) -> None:
+def _join_patches(charts: Charts, parts: _Parts, tolerance: float) -> None:
     of_row = defaultdict(list)
     while parts.patches:
         row, region = parts.patches.pop()
         of_row[row].append(region)
-    parts.outlines |= {row: join_patches(charts, row, of_row.pop(row)) for row in list(of_row)}
+    parts.outlines |= {row: join_patches(charts, row, of_row.pop(row), tolerance) for row in list(of_row)}
 
 
 def _fill_outlines(neighbours: Neighbours, rows: list[int]) -> _Parts:
     parts, charts = _Parts(), neighbours.charts
     for row, edges in zip(rows, neighbours.snap(rows), strict=True):
         region, seam = close_corners(edges).region(), neighbours.outlines[row].seam
+        if region.area < neighbours.regions[row].area / 2:  # a sliver that lay across a crease
+            region = neighbours.regions[row]
         if region.is_empty:
             continue
         parts.faces.append(tessellate(charts, row, region, seam))

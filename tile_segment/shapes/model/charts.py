@@ -9,6 +9,7 @@ from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
 from tile_segment.shapes.surface import AXIS, CENTRE, KIND, RADIUS, SECOND
 
 FEWEST_STRIPS, MOST_STRIPS = 8, 4096  # in a full turn
+POLAR_POINTS = 100
 
 
 @dataclass(frozen=True)
@@ -55,23 +56,38 @@ class Charts:
         seam = -self.period[row] / 2
         for axis in np.flatnonzero(np.isfinite(seam)):
             along = np.sort(uv[:, axis])
-            gaps, step = np.diff(along, append=along[0] + self.period[row, axis]), self.step[row, axis]
+            gaps, step = _gaps(along, self.period[row, axis]), self.step[row, axis]
             middle = np.round((along[gaps.argmax()] + gaps.max() / 2) / step) * step
             seam[axis] += (middle - seam[axis]) % self.period[row, axis]
         return seam
 
     def continued(self, row: int, uv: np.ndarray, seam: np.ndarray) -> np.ndarray:
         """Wrapped points, with copies beyond each seam and pole that they come near: an outline then crosses those."""
-        uv = self.wrap(row, uv, seam)
+        poles = self.poles[row][np.isfinite(self.poles[row])]
+        uv = self.wrap(row, np.concatenate([uv, *(self._round_pole(row, uv, pole) for pole in poles)]), seam)
         for axis in np.flatnonzero(np.isfinite(seam)):
             period, along = self.period[row, axis], uv[:, axis] - seam[axis]
             if min(along.min(), period - along.max()) < period / 8:
                 shift = np.eye(2)[axis] * period
                 uv = np.concatenate([uv, uv[along < period / 4] + shift, uv[along > 0.75 * period] - shift])
-        for pole in self.poles[row][np.isfinite(self.poles[row])]:
+        for pole in poles:
             near = uv[np.abs(uv[:, 1] - pole) < np.ptp(uv[:, 1]) / 4]
             uv = np.concatenate([uv, near * [1, -1] + [0, 2 * pole]])
         return uv
+
+    def _round_pole(self, row: int, uv: np.ndarray, pole: float) -> np.ndarray:
+        """The chart stretches the points about a pole far apart. If they surround it, turned copies fill the gaps."""
+        count, period = min(POLAR_POINTS, len(uv) // 10), self.period[row, 0]
+        nearest = uv[np.argpartition(np.abs(uv[:, 1] - pole), count)[:count]]
+        if not count or _gaps(np.sort(nearest[:, 0]), period).max() > period / 4:
+            return uv[:0]
+        turned = np.concatenate([nearest + np.array([period * share, 0]) for share in (0.2, 0.4, 0.6, 0.8)])
+        turned[turned[:, 0] > period / 2, 0] -= period
+        return turned
+
+
+def _gaps(along: np.ndarray, period: float) -> np.ndarray:
+    return np.diff(along, append=along[0] + period)
 
 
 def frames(axis: np.ndarray) -> np.ndarray:

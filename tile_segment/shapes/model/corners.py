@@ -3,12 +3,12 @@
 import numpy as np
 
 from tile_segment.kernels import inline, kernel
-from tile_segment.shapes.model.rings import NORMAL, OFFSET, ON_CREASE, SPACING, Rings
+from tile_segment.shapes.model.rings import IS_BRIDGE, NORMAL, OFFSET, ON_CREASE, SPACING, Rings
 
 # In spacings. No point lies in the very corner, so a ring cuts it off with a short edge.
 LONGEST_BEVEL, DEEPEST_BEVEL = 7.0, 1.5
 FARTHEST_CORNER = 3.0  # from where the runs meet
-BETWEEN_CREASES = 2.0  # times all these, as two neighbours vouch for such a corner
+VOUCHED = 2.2  # times all these, for a corner between two creases, or one that takes away only a bridge
 
 
 def close_corners(edges: Rings) -> Rings:
@@ -74,8 +74,9 @@ def _repeats(a: np.ndarray, edge: np.ndarray, b: np.ndarray) -> bool:
 @inline
 def _bevel_closed(a: np.ndarray, edge: np.ndarray, b: np.ndarray, last: np.ndarray, share: float) -> bool:
     """If a and b can do without the edge between them, start b where they cross."""
-    scale = (edge[SPACING] + b[SPACING]) / 2 * (BETWEEN_CREASES if a[ON_CREASE] and b[ON_CREASE] else 1.0)
     u, v = _crossing(a, b)
+    is_vouched = (a[ON_CREASE] > 0 and b[ON_CREASE] > 0) or (edge[IS_BRIDGE] > 0 and _beyond(edge, u, v) < 0)
+    scale = (edge[SPACING] + b[SPACING]) / 2 * (VOUCHED if is_vouched else 1.0)
     length, along = _along(edge, b[0], b[1]), _along(edge, u, v)
     if edge[ON_CREASE]:  # it stays unless its neighbours cross before they reach it
         start_u, start_v = _crossing(a, edge)
@@ -95,7 +96,7 @@ def _meet(a: np.ndarray, b: np.ndarray, corners: np.ndarray) -> int:
     """Write the corner between two edges, or two corners if their lines cross too far away. Returns how many."""
     u, v = _crossing(a, b)
     corners[0, SPACING] = corners[1, SPACING] = b[SPACING]
-    reach = FARTHEST_CORNER * b[SPACING] * (BETWEEN_CREASES if a[ON_CREASE] and b[ON_CREASE] else 1.0)
+    reach = FARTHEST_CORNER * b[SPACING] * (VOUCHED if a[ON_CREASE] and b[ON_CREASE] else 1.0)
     if np.hypot(u - b[0], v - b[1]) < reach:
         corners[0, 0], corners[0, 1] = u, v
         return 1

@@ -1,17 +1,17 @@
 """What a set of points covers: the Delaunay triangles that are small beside the local spacing, and their rings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tile_segment.kernels import kernel
 from tile_segment.shapes.model.delaunay import Triangulation, following, triangulate
-from tile_segment.shapes.model.rings import SPACING, Rings
+from tile_segment.shapes.model.rings import Rings
 
 NEIGHBOURS = 19  # that measure the spacing
 LONGEST_SIDE = 3.5  # spacings
 AT_BORDER = 0.75  # half the neighbours are missing there, so the spacing reads too wide
-NARROWEST_HOLE = 2.0  # spacings: the radius of a round hole, or the width of a slit
+NARROWEST_HOLE = 2.5  # spacings: the radius of a round hole, or the width of a slit
 SMALLEST_ISLAND = 6.0  # square spacings
 
 
@@ -21,21 +21,25 @@ class Cover:
     spacing: np.ndarray  # (n,) the side of the square that each point covers; at least the tolerance
     mesh: Triangulation
     covered: np.ndarray  # (t,) bool
-    tolerance: float
 
     @classmethod
     def of(cls, uv: np.ndarray, tolerance: float) -> "Cover":
         mesh = triangulate(uv)
         spacing = np.maximum(_spacings(mesh.xy, mesh.corner, mesh.twin), tolerance / mesh.step)
-        return cls(uv, spacing * mesh.step, mesh, _small_triangles(mesh.xy, mesh.corner, spacing), tolerance)
+        return cls(uv, spacing * mesh.step, mesh, _small_triangles(mesh.xy, mesh.corner, spacing))
+
+    def touching(self, points: np.ndarray) -> "Cover":
+        """Only the triangles with a corner among these (n,) points."""
+        a, b, c = np.append(points, [False] * 3).take(self.mesh.triangles).T
+        return replace(self, covered=self.covered & (a | b | c))
 
     def rings(self) -> Rings:
         points, starts, part = _trace(self.mesh.corner, self.mesh.twin, self.covered)
-        spacing = np.maximum(self.spacing[points] * AT_BORDER, self.tolerance)
+        spacing = self.spacing[points] * AT_BORDER
         rings = Rings(np.column_stack([self.uv[points], spacing]), starts, np.zeros(len(part), bool))
         if len(part) < 2:
             return rings
-        order = np.lexsort((-_measure(rings)[0], part))  # a part's outer ring has the greatest area
+        order = np.lexsort((-rings.measures()[0], part))  # a part's outer ring has the greatest area
         sizes = rings.sizes[order]
         ordered = np.append(0, np.cumsum(sizes))
         rows = rings.rows[np.arange(len(points)) + np.repeat(starts[order] - ordered[:-1], sizes)]
@@ -46,17 +50,9 @@ def without_specks(rings: Rings) -> Rings:
     """Fill the holes that chance may leave between points, and drop the islands of a few points."""
     if not len(rings.rows):
         return rings
-    area, perimeter = _measure(rings)
-    spacing = np.add.reduceat(rings.rows[:, SPACING], rings.starts[:-1]) / rings.sizes
+    area, perimeter, spacing = rings.measures()
     is_wide = -2 * area > NARROWEST_HOLE * spacing * perimeter
     return rings.only(np.where(rings.is_hole, is_wide, area >= np.minimum(SMALLEST_ISLAND * spacing**2, area.max())))
-
-
-def _measure(rings: Rings) -> tuple[np.ndarray, np.ndarray]:
-    """Each ring's signed area and its length."""
-    (u, v), starts = rings.rows[:, :2].T, rings.starts[:-1]
-    du, dv = (rings.rows[rings.following, :2] - rings.rows[:, :2]).T
-    return np.add.reduceat(u * dv - v * du, starts) / 2, np.add.reduceat(np.hypot(du, dv), starts)
 
 
 @kernel
@@ -96,14 +92,21 @@ def _spacings(xy: np.ndarray, corner: np.ndarray, twin: np.ndarray) -> np.ndarra
 
 @kernel
 def _small_triangles(xy: np.ndarray, corner: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    small = np.zeros(len(corner) // 3, np.bool_)
-    for t in range(len(small)):
+    """Small for all three corners, or for a corner of such a triangle: that bridges a step in density, but no stray."""
+    longest, vouched = np.full(len(corner) // 3, np.inf), np.zeros(len(xy))
+    for t in range(len(longest)):
         a, b, c = corner[3 * t], corner[3 * t + 1], corner[3 * t + 2]
         if max(a, b, c) < len(spacing):
-            longest = 0.0
+            longest[t] = 0.0
             for p, q in ((a, b), (b, c), (c, a)):
-                longest = max(longest, (xy[p, 0] - xy[q, 0]) ** 2 + (xy[p, 1] - xy[q, 1]) ** 2)
-            small[t] = longest <= (LONGEST_SIDE * min(spacing[a], spacing[b], spacing[c])) ** 2
+                longest[t] = max(longest[t], np.sqrt((xy[p, 0] - xy[q, 0]) ** 2 + (xy[p, 1] - xy[q, 1]) ** 2))
+            finest = min(spacing[a], spacing[b], spacing[c])
+            for p in (a, b, c):
+                vouched[p] = max(vouched[p], finest if longest[t] <= LONGEST_SIDE * finest else 0.0)
+    small = np.empty(len(longest), np.bool_)
+    for t in range(len(small)):
+        widest = max(vouched[corner[3 * t]], vouched[corner[3 * t + 1]], vouched[corner[3 * t + 2]])
+        small[t] = longest[t] <= LONGEST_SIDE * widest
     return small
 
 

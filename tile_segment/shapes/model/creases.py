@@ -14,8 +14,9 @@ from tile_segment.shapes.model.outlines import Outline
 from tile_segment.shapes.model.rings import NORMAL, OFFSET, ON_CREASE, SPACING, Rings
 from tile_segment.shapes.surface import AXIS, CENTRE, project
 
-SHORT_OF, PAST = 4.0, 2.0  # spacings by which the ends of an edge may miss the crease
+SHORT_OF, PAST = 4.0, 2.0  # spacings by which the ends of an edge may miss the crease; its middle, by one less
 FLATTEST = 0.08  # the sine of the least angle at which surfaces cross in a well-defined place
+BENT = 0.1  # spacings by which a crease may leave its line
 _PROBES = np.array([0.15, 0.5, 0.85])  # the places along an edge where its neighbour is looked for
 
 
@@ -40,10 +41,10 @@ class Neighbours:
         self.charts, self.boxes, self.outlines = charts, boxes, outlines
         self._rows = np.array(sorted(outlines), np.int64)
         self._tree = shapely.STRtree(_rectangles(boxes[self._rows]))
-        self._regions, self._seams = np.full(len(boxes), None), np.zeros((len(boxes), 2))
+        self.regions, self._seams = np.full(len(boxes), None), np.zeros((len(boxes), 2))
         for row, outline in outlines.items():
-            self._regions[row], self._seams[row] = close_corners(outline.edges).region(), outline.seam
-        shapely.prepare(self._regions)
+            self.regions[row], self._seams[row] = close_corners(outline.edges).region(), outline.seam
+        shapely.prepare(self.regions)
         self._lock = threading.Lock()  # a prepared polygon builds its index on first use
 
     def snap(self, rows: Sequence[int]) -> list[Rings]:
@@ -82,8 +83,10 @@ class Neighbours:
         past = np.column_stack([self._distance(pairs, pairs.ends[:, end])[0] * sign for end in (0, 1)])
         past /= pairs.reach[:, None]
         bend = np.abs(past.mean(axis=1) - distance * sign / pairs.reach)
-        fits = (steepness > FLATTEST) & ((normal * outward).sum(axis=1) > 0.75) & ((bend < 0.1) | self._is_rim(pairs))
-        fits &= ((past > -SHORT_OF) & (past < PAST)).all(axis=1)
+        fits = (steepness > FLATTEST) & ((normal * outward).sum(axis=1) > 0.75) & ((bend < BENT) | self._is_rim(pairs))
+        fits &= np.abs(self._distance(pairs, middle - normal * (distance * sign)[:, None])[0]) < BENT * pairs.reach
+        for misses, allowance in ((past, 0), (past.mean(axis=1, keepdims=True), 1)):
+            fits &= ((misses > allowance - SHORT_OF) & (misses < PAST - allowance)).all(axis=1)
         pairs, lines, miss = pairs.only(fits), lines[fits], np.abs(past[fits]).sum(axis=1)
         seen = self._times_seen(pairs, lines)
         order = np.lexsort((miss, -seen, pairs.edge))
@@ -109,7 +112,7 @@ class Neighbours:
         uv = self.charts.flatten(other, self._probes(pairs.own, on_line).reshape(-1, 3))
         places = shapely.points(self.charts.wrap(other, uv, self._seams[other]))
         with self._lock:
-            near = shapely.dwithin(self._regions[other], places, SHORT_OF * np.repeat(pairs.reach, len(_PROBES)))
+            near = shapely.dwithin(self.regions[other], places, SHORT_OF * np.repeat(pairs.reach, len(_PROBES)))
         return near.reshape(-1, len(_PROBES)).sum(axis=1)
 
     def _is_rim(self, pairs: _Pairs) -> np.ndarray:

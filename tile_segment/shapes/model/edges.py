@@ -3,16 +3,22 @@
 import numpy as np
 
 from tile_segment.kernels import inline, kernel
-from tile_segment.shapes.model.rings import EDGE_WIDTH, NORMAL, OFFSET, SPACING, Rings
+from tile_segment.shapes.model.rings import EDGE_WIDTH, IS_BRIDGE, NORMAL, OFFSET, SPACING, Rings
 
 # In spacings: how far the ring may lie inside an edge at one place and on average, and how far outside it.
 DEEPEST, MEAN_DEPTH, OUTSIDE = 2.5, 0.9, 0.8
+AT_ENDS = 3.0  # times as far outside: the end of a run may lie just round a corner
 MARGIN = 0.15  # a surface ends a little beyond its last points
 ROUNDED = 2.0  # the ends of a run may belong to a corner, and have no say in its line
 
 
-def straighten(rings: Rings) -> Rings:
-    return Rings(*_straighten(np.ascontiguousarray(rings.rows), rings.starts), rings.is_hole)
+def straighten(rings: Rings, tolerance: float) -> Rings:
+    """The spacing that decides the detail is at most half a ring's width, so that a narrow face keeps its shape."""
+    rows, (area, length, _) = rings.rows.copy(), rings.measures()
+    rows[:, SPACING] = np.maximum(
+        np.minimum(rows[:, SPACING], np.repeat(np.abs(area) / length, rings.sizes)), tolerance
+    )
+    return Rings(*_straighten(rows, rings.starts), rings.is_hole)
 
 
 @kernel
@@ -30,6 +36,8 @@ def _straighten(rows: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.nd
             edge, i = edges[used + k], breaks[k]
             _, edge[NORMAL], edge[NORMAL + 1], edge[OFFSET] = _fit(ring, i, breaks[k + 1])
             edge[0], edge[1], edge[SPACING] = ring[i, 0], ring[i, 1], ring[i, SPACING]
+            for j in range(i, breaks[k + 1]):
+                edge[IS_BRIDGE] = max(edge[IS_BRIDGE], _apart(ring, j, j + 1) > 0.55 * _apart(ring, i, breaks[k + 1]))
         used += count
         first_edge[number + 1] = used
     return edges[:used].copy(), first_edge
@@ -97,7 +105,7 @@ def _fit(ring: np.ndarray, i: int, j: int) -> tuple[float, float, float, float]:
     worst, depths, finest = 0.0, 0.0, np.inf
     for k in range(i, j + 1):
         depth, along = offset - tv * ring[k, 0] + tu * ring[k, 1], tu * ring[k, 0] + tv * ring[k, 1]
-        outside = max(-depth, first - along, along - last)
+        outside = max(-depth / (1.0 if i < k < j else AT_ENDS), first - along, along - last)
         worst = max(worst, max(depth / DEEPEST, outside / OUTSIDE) / ring[k, SPACING])
         depths, finest = depths + max(depth, 0.0) / ring[k, SPACING], min(finest, ring[k, SPACING])
     return max(worst, depths / (j - i + 1) / MEAN_DEPTH), tv, -tu, offset + MARGIN * finest

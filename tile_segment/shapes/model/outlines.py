@@ -20,7 +20,7 @@ class Outline:
 def trace_outline(charts: Charts, row: int, xyz: np.ndarray, tolerance: float) -> Outline:
     uv = charts.flatten(row, xyz)
     seam = charts.choose_seam(row, uv)
-    return Outline(straighten(Cover.of(charts.continued(row, uv, seam), tolerance).rings()), seam)
+    return Outline(straighten(Cover.of(charts.continued(row, uv, seam), tolerance).rings(), tolerance), seam)
 
 
 def trace_patch(charts: Charts, row: int, xyz: np.ndarray, tolerance: float) -> shapely.Geometry:
@@ -29,5 +29,5 @@ def trace_patch(charts: Charts, row: int, xyz: np.ndarray, tolerance: float) -> 
     return Cover.of(uv, tolerance).rings().region()
 
 
-def join_patches(charts: Charts, row: int, patches: list[shapely.Geometry]) -> Outline:
-    return Outline(straighten(without_specks(Rings.of(shapely.union_all(patches)))), -charts.period[row] / 2)
+def join_patches(charts: Charts, row: int, patches: list[shapely.Geometry], tolerance: float) -> Outline:
+    return Outline(straighten(without_specks(Rings.of(shapely.union_all(patches))), tolerance), -charts.period[row] / 2)

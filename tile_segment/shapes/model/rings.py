@@ -7,8 +7,9 @@ import shapely
 
 # Columns of a row. The first three are a place on the ring and the point spacing there. Once the ring is straightened,
 # a row is the edge that starts near that place: its line is NORMAL . uv = OFFSET, and the normal points outwards.
-SPACING, NORMAL, OFFSET, ON_CREASE = 2, 3, 5, 6
-EDGE_WIDTH = 7
+# IS_BRIDGE says that it spans a gap between points, and ON_CREASE that its line is shared with a neighbour.
+SPACING, NORMAL, OFFSET, ON_CREASE, IS_BRIDGE = 2, 3, 5, 6, 7
+EDGE_WIDTH = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ class Rings:
         rows = np.arange(1, len(self.rows) + 1)
         rows[self.starts[1:] - 1] = self.starts[:-1]
         return rows
+
+    def measures(self) -> np.ndarray:
+        """Each ring's signed area, its length, and the mean spacing along it."""
+        (u, v, spacing), (du, dv, change) = self.rows[:, :3].T, (self.rows[self.following, :3] - self.rows[:, :3]).T
+        sides = np.hypot(du, dv)
+        sums = np.add.reduceat([(u * dv - v * du) / 2, sides, sides * (spacing + change / 2)], self.starts[:-1], axis=1)
+        sums[2] /= sums[1]
+        return sums
 
     def only(self, wanted: np.ndarray) -> "Rings":
         """The holes of an outer ring go with it."""
