@@ -110,7 +110,9 @@ def test_a_cluster_and_a_mended_work_directory_give_the_same_bytes(scan, tmp_pat
         next(tmp_path.glob(f"work/{pattern}")).write_bytes(b"torn")
     assert contents(run(work=tmp_path / "work")) == expected
     with (
-        LocalCluster(n_workers=2, processes=False, protocol="tcp", dashboard_address=None, host="127.0.0.1") as cluster,
+        LocalCluster(
+            n_workers=2, processes=False, protocol="tcp", dashboard_address="127.0.0.1:0", host="127.0.0.1"
+        ) as cluster,
         Client(cluster) as client,
     ):
         assert contents(run(client=client)) == expected
