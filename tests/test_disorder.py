@@ -1,4 +1,4 @@
-"""The sort stage, for input in no spatial order, with small chunks and ranges."""
+"""The sort and collect stages, for input in no spatial order, with small chunks and ranges."""
 
 from dataclasses import replace
 
@@ -8,12 +8,12 @@ from test_pipeline_resume import Log
 
 import tile_segment
 from tile_segment.configs.settings import Settings
-from tile_segment.pipeline import sort
+from tile_segment.pipeline import collect, sort
 from tile_segment.pipeline.progress import Reporter, Tracker
 from tile_segment.pipeline.resources import Resources
 from tile_segment.pipeline.runner import Runner
 from tile_segment.pipeline.tile import split_into_tiles
-from tile_segment.storage import scene, tiles
+from tile_segment.storage import labels, scene, tiles
 from tile_segment.storage.work import open_work
 from tile_segment.tiling import tiles as tiling
 
@@ -27,6 +27,8 @@ def small(monkeypatch):
         (sort, "SHARD_CHUNKS", 32),
         (sort, "FAN", 4),
         (sort, "DEEPEST", 8),
+        (labels, "BANDS", 4),
+        (collect, "BUNDLE_POINTS", 3000),
     ]:
         monkeypatch.setattr(module, name, value)
 
@@ -76,18 +78,18 @@ def test_shuffled_files_get_the_same_labels_also_after_damage(tmp_path, request,
     write_scan(tmp_path / "in" / "a.las", xyz[:20_000])
     write_scan(tmp_path / "in" / "b.las", xyz[20_000:], offset=(5, -3, 1), scale=0.0005)
     log, expected = run("plain")
-    assert "sort" not in log.kept
+    assert not {"sort", "collect"} & set(log.kept)
 
     request.getfixturevalue("small")
     log, found = run("sorted")
-    assert found == expected and log.kept["sort"] == 0
+    assert found == expected and log.kept["sort"] == log.kept["collect"] == 0
 
     work = tmp_path / "sorted" / "w"
-    for pattern in ("tile-*/sorted-2-00001.points",):
+    for pattern in ("tile-*/sorted-2-00001.points", "merge-*/bundle-01-00000.labels"):
         [path] = work.glob(pattern)
         path.write_bytes(path.read_bytes()[:-1])
     for path in [*work.glob("merge-*/job-*.parquet")]:
         path.unlink()
     log, found = run("sorted")
     assert found == expected and log.kept["sort"] == 1
-    assert sum("sorted-2-00001" in note for note in log.notes) == 1
+    assert sum("sorted-2-00001" in note or "bundle-01" in note for note in log.notes) == 2

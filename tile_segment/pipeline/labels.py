@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tile_segment.configs.settings import Settings
+from tile_segment.pipeline.collect import collect_labels
 from tile_segment.pipeline.jobs import JobTasks, Stitched
+from tile_segment.pipeline.runner import Runner
 from tile_segment.shapes.surface import project
 from tile_segment.storage import tables
 from tile_segment.storage.instances import length_unit
-from tile_segment.storage.labels import read_labels
 from tile_segment.storage.scene import Scene
 
 if TYPE_CHECKING:
@@ -29,17 +30,19 @@ def dimensions(settings: Settings) -> dict[str, np.dtype]:
 class Labeller:
     """Safe to call from many threads."""
 
-    def __init__(self, scene: Scene, tasks: JobTasks, stitched_url: str, found: "FoundObjects | None") -> None:
+    def __init__(
+        self, scene: Scene, tasks: JobTasks, stitched_url: str, found: "FoundObjects | None", runner: Runner
+    ) -> None:
         self.scene, self.tasks, self.found = scene, tasks, found
         self.url = found.url if found else stitched_url  # its name stands for all labels
         self.stitched = tables.load(stitched_url, Stitched)
-        instances, tiles, plan = self.stitched.instances, tasks.jobs.tiles, tasks.jobs.plan
-        self._of_piece = list(map(self.stitched.of_job, range(len(plan))))
+        instances, pieces, jobs = self.stitched.instances, self.stitched.pieces, tasks.jobs
+        self._of_piece = np.append(instances.of_piece, np.uint32(0))  # piece -1 finds the 0
         self._primitive = np.append(np.uint8(0), instances.table.primitive)
-        self._jobs_of_range: list[list[int]] = [[] for _ in scene.ranges]
-        for job in range(len(plan)):
-            for number in np.unique(tiles.ranges_of(tiles.chunks_in(plan.core(job)))):
-                self._jobs_of_range[number].append(job)
+        urls = [*map(tasks.labels, range(len(jobs.plan)))]
+        self._labels = collect_labels(jobs, urls, np.cumsum(pieces) - pieces, tasks.settings.geometry, runner)
+        if found:
+            self._object_labels = collect_labels(jobs, found.labels, found.firsts, False, runner)
 
     def label(self, number: int, stored: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """The added dimensions of a range's points. A point with no position has no instance, and NaN geometry.
@@ -50,12 +53,9 @@ class Labeller:
         stored = jobs.tiles.files.read_all(number) if stored is None else stored
         instance = np.zeros(len(part), np.uint32)
         local = np.full((4, len(part) if geometry else 0), np.nan, np.float32)
-        for job in self._jobs_of_range[number]:
-            labels = read_labels(self.tasks.labels(job), len(self.scene.ranges), number, geometry)
-            if labels is None:
-                continue
+        for labels in self._labels.of_range(number):
             rows = stored[3].take(labels.places)
-            instance[rows] = self._of_piece[job].take(labels.piece)
+            instance[rows] = self._of_piece.take(labels.piece)
             if labels.normal is not None:
                 normal = labels.normal.T.astype(np.float32)
                 local[:3, rows] = normal / np.maximum(np.linalg.norm(normal, axis=0), 1)
@@ -75,7 +75,6 @@ class Labeller:
 
     def _objects(self, found: "FoundObjects", number: int, rows: np.ndarray) -> dict[str, np.ndarray]:
         ids = np.zeros(len(self.scene.ranges[number]), np.uint32)
-        for job in self._jobs_of_range[number]:
-            if labels := read_labels(found.labels[job], len(self.scene.ranges), number, False):
-                ids[rows.take(labels.places)] = found.objects.of_piece[found.firsts[job] :].take(labels.piece)
+        for labels in self._object_labels.of_range(number):
+            ids[rows.take(labels.places)] = found.objects.of_piece.take(labels.piece)
         return {"object": ids, "object_class": np.append(np.uint8(0), found.objects.table.object_class).take(ids)}

@@ -14,8 +14,7 @@ from tile_segment.pipeline.jobs import JobTasks, Stitched
 from tile_segment.pipeline.resources import RANGE_BYTES_PER_POINT
 from tile_segment.pipeline.runner import Runner, Stage
 from tile_segment.storage import tables
-from tile_segment.storage.job_labels import read_all_labels
-from tile_segment.storage.labels import write_labels
+from tile_segment.storage.labels import read_all_labels, write_labels
 from tile_segment.storage.weights import Weights, load_object_weights
 
 BYTES_PER_PATCH = 4500

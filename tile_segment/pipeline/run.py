@@ -45,10 +45,10 @@ def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Run
     pieces = find_pieces(jobs, model_digest, settings, runner)
     instances = stitch_pieces(pieces, settings, runner)
     if not settings.objects:
-        return Labeller(scene, pieces, instances, None)
+        return Labeller(scene, pieces, instances, None, runner)
     from tile_segment.pipeline.objects import group_objects
 
-    return Labeller(scene, pieces, instances, group_objects(pieces, instances, runner))
+    return Labeller(scene, pieces, instances, group_objects(pieces, instances, runner), runner)
 
 
 @files.naming_remote_faults()

@@ -14,7 +14,7 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.storage import files
 from tile_segment.storage.locks import DiskLock, Lease, lock_at
 
-FORMAT_VERSION = 2  # raise it whenever a stage stores something else, or would compute something else
+FORMAT_VERSION = 3  # raise it whenever a stage stores something else, or would compute something else
 MANIFEST = "tile-segment.json"
 LOCK = "tile-segment.lock"
 _OWN_FOLDER = re.compile(r"[a-z]+-[0-9a-f]{12}")
