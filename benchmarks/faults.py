@@ -23,12 +23,13 @@ import numpy as np
 import tile_segment
 from tile_segment.cli import main as command
 from tile_segment.cli.display import Display
+from tile_segment.pipeline import collect, sort
 from tile_segment.pipeline.progress import STAGES, StageProgress
-from tile_segment.storage import scene
+from tile_segment.storage import labels, scene
 
-ARGUMENTS = ["in", "-o", "out", "--config", "small.toml", "--device", "cpu"]
+ARGUMENTS = ["in", "-o", "out", "--config", "small.toml", "--device", "cpu", "--objects"]
 SIGNALS = [signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]
-PHASES = (*STAGES, "clean-up")
+PHASES = (*STAGES[1:], "clean-up")
 
 
 def make_scene(points: int) -> np.ndarray:
@@ -89,9 +90,10 @@ def main(runs: int, seed: int) -> int:
     write_scan("in/a.las", xyz[:30_000])
     write_scan("in/b.laz", xyz[30_000:])
     Path("small.toml").write_text("job_points = 20000\nworkers = 2")
-    scene.RANGE_POINTS = 5000
+    # So that this small scene needs every stage.
+    scene.RANGE_POINTS, sort.DEEPEST, labels.BANDS, collect.MOST_RANGES = 5000, 4, 4, 4
     write_scan("warm.las", xyz[:9000])  # no LAZ here: the codec's threads would not survive a fork
-    tile_segment.segment("warm.las", job_points=5000, device="cpu")
+    tile_segment.segment("warm.las", job_points=5000, device="cpu", objects=True)
     status, began = run()
     expected, hits, failures = outputs(), Counter(), 0
     assert status == 0, Path("log").read_text()

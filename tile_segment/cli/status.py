@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tile_segment.errors import TileSegmentError
-from tile_segment.pipeline.progress import STAGES
+from tile_segment.pipeline.progress import OBJECT_STAGES, OCCASIONAL_STAGES, STAGES
 
 
 def status(
@@ -28,7 +28,9 @@ def status(
         raise TileSegmentError(f"There are several runs here. Name one of: {', '.join(map(short_path, found))}.")
     url, manifest = next(iter(found.items()))
     state = "finished" if manifest["finished"] else "running" if is_in_use(url) else "interrupted"
-    stages = manifest["stages"] | {name: manifest["stages"].get(name, {"fraction": 0.0}) for name in STAGES}
+    begun, objects = manifest["stages"], manifest.get("settings", {}).get("objects")
+    unforeseen = {*OCCASIONAL_STAGES, *(() if objects else OBJECT_STAGES)} - set(begun)
+    stages = {name: begun.get(name, {"fraction": 0.0}) for name in STAGES if name not in unforeseen}
     stages = {
         name: {"fraction": stage["fraction"], "seconds_left": stage.get("seconds_left") if state == "running" else None}
         for name, stage in stages.items()

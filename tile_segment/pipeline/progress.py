@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 
-STAGES = ("tile", "survey", "plan", "infer", "merge", "join", "stitch", "patch", "group", "objects", "write", "report")
+OBJECT_STAGES = ("patch", "group", "objects")
+STAGES = (
+    *("convert", "tile", "sort", "survey", "plan", "infer", "merge", "join", "stitch"),
+    *(*OBJECT_STAGES, "collect", "write", "report"),
+)
+OCCASIONAL_STAGES = ("convert", "sort", "collect")  # only some inputs need them
 
 
 @dataclass
