@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 import tile_segment
+from tile_segment.pipeline import meshing
 from tile_segment.shapes.model import patches
 
 MAP = np.array([500_000.0, 5_400_000.0, 300.0])
@@ -56,6 +57,14 @@ def test_a_cube_is_twelve_triangles_and_watertight(model_of, turn, place):
     assert np.bincount(model.instance).tolist() == [0, 2, 2, 2, 2, 2, 2]
 
 
+def test_the_two_sides_of_a_roof_share_their_ridge_and_its_ends(model_of):
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform([0, -4], [12, 4], (3000, 2)).T
+    model = model_of(np.column_stack([x, y, 6 - 0.7 * abs(y) + rng.normal(0, 0.01, 3000)]))
+    ridge = model.vertices[model.vertices[:, 2] > 5.5]
+    assert (len(model.triangles), len(model.vertices)) == (4, 6) and np.abs(ridge[:, 1:] - [0, 6]).max() < 0.01
+
+
 def test_a_noisy_can_is_watertight(model_of):
     rng = np.random.default_rng(0)
     angle, radius, height = rng.uniform(0, 2 * np.pi, 9000), np.full(9000, 0.5), rng.uniform(0, 1, 9000)
@@ -99,6 +108,12 @@ def test_planes_in_patches_give_the_model_that_whole_planes_give(labelled, monke
     assert cKDTree(whole.vertices).query(pieced.vertices)[0].max() < 0.02
 
 
+def test_processes_give_the_model_that_one_thread_gives(labelled, monkeypatch):
+    monkeypatch.setattr(meshing, "PROCESS_POINTS", 0)
+    one, two = (tile_segment.mesh(labelled / "out.laz", workers=each) for each in (1, 2))
+    assert np.array_equal(one.vertices[one.triangles], two.vertices[two.triangles])
+
+
 def test_files_on_different_grids_are_one_model(yard, write_scan, tmp_path):
     west = yard.xyz[:, 0] < 5
     write_scan(tmp_path / "in/west.las", yard.xyz[west] + MAP, offset=MAP)
@@ -140,7 +155,7 @@ def test_nothing_is_replaced_without_leave_and_a_table_never(command, result, tm
         ("out.laz -o a.stl", "one of .glb"),
         ("out.laz -o a.glb --tolerance 0", "positive length"),
         ("out.laz -o a.glb --tolerance nan", "positive length"),
-        ("out.laz -o a.glb --workers 0", "too few"),
+        ("out.laz -o a.glb --workers 0", "workers"),
     ],
 )
 def test_bad_arguments_get_one_line(command, result, arguments, message):

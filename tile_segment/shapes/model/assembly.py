@@ -56,7 +56,7 @@ def weld(faces: Sequence[Faces], tolerance: float) -> tuple[np.ndarray, np.ndarr
         return np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty(0, np.uint32)
     vertices, piece = np.concatenate([each.vertices for each in faces]), np.repeat(np.arange(len(faces)), counts)
     triangles = np.concatenate([each.triangles for each in faces]) + firsts[piece, None]
-    group = _groups(len(vertices), *cKDTree(vertices).query_pairs(WELD * tolerance, output_type="ndarray").T)
+    group = groups_of(len(vertices), *cKDTree(vertices).query_pairs(WELD * tolerance, output_type="ndarray").T)
     vertices = np.column_stack([np.bincount(group, axis) for axis in vertices.T]) / np.bincount(group)[:, None]
     triangles = group[triangles]
     whole = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
@@ -67,7 +67,8 @@ def weld(faces: Sequence[Faces], tolerance: float) -> tuple[np.ndarray, np.ndarr
     return vertices, triangles, np.array([each.row + 1 for each in faces], np.uint32)[piece]
 
 
-def _groups(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def groups_of(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The connected component of each node, given the two ends of each link."""
     return connected_components(coo_array((np.ones(len(one), bool), (one, other)), (count, count)), directed=False)[1]
 
 
@@ -80,7 +81,7 @@ def _turned(vertices: np.ndarray, triangles: np.ndarray, piece: np.ndarray, coun
     one, other = order[shared], order[shared + 1]
     # Node 2i is piece i as it is, and node 2i + 1 is piece i turned over. Sides that agree run opposite ways.
     a, b = 2 * piece[one // 3], 2 * piece[other // 3] + (start[one] == start[other])
-    as_is, over = _groups(2 * count, np.append(a, a + 1), np.append(b, b ^ 1)).reshape(-1, 2).T
+    as_is, over = groups_of(2 * count, np.append(a, a + 1), np.append(b, b ^ 1)).reshape(-1, 2).T
     body, sign = np.minimum(as_is, over)[piece], np.sign(over - as_is)
     is_open = np.ones(len(keys), bool)
     is_open[one] = is_open[other] = False

@@ -23,13 +23,13 @@ class Charts:
     step: np.ndarray  # (k, 2): the u and v between the cuts that tessellate it; infinite where it is straight
 
     @classmethod
-    def of(cls, shapes: np.ndarray, lengths: np.ndarray, tolerance: float) -> "Charts":
+    def of(cls, shapes: np.ndarray, lengths: np.ndarray, tolerance: float, spacing: float) -> "Charts":
         """`lengths` are those of the cones."""
         kind, radius, second = shapes[:, KIND], shapes[:, RADIUS], shapes[:, SECOND]
         is_round, is_torus, is_sphere = np.isin(kind, (CYLINDER, SPHERE, CONE, TORUS)), kind == TORUS, kind == SPHERE
         widest = radius + np.select([kind == CONE, is_torus], [np.nan_to_num(lengths) / 2 * np.tan(second), second])
         period = np.where(np.column_stack([is_round, is_torus]), 2 * np.pi * np.column_stack([radius, second]), np.inf)
-        step = period / _strips(np.column_stack([widest, second]), tolerance)
+        step = period / _strips(np.column_stack([widest, second]), tolerance, spacing)
         step[is_sphere, 1] = step[is_sphere, 0]
         apex = -radius / np.maximum(np.sin(second), 1e-9)
         top = np.where(is_sphere, np.pi / 2 * radius, np.inf)
@@ -62,28 +62,27 @@ class Charts:
         return seam
 
     def continued(self, row: int, uv: np.ndarray, seam: np.ndarray) -> np.ndarray:
-        """Wrapped points, with copies beyond each seam and pole that they come near: an outline then crosses those."""
+        """Wrapped points, with more beyond each seam and pole that they come near, so that an outline crosses those."""
         poles = self.poles[row][np.isfinite(self.poles[row])]
-        uv = self.wrap(row, np.concatenate([uv, *(self._round_pole(row, uv, pole) for pole in poles)]), seam)
+        uv = self.wrap(row, np.concatenate([uv, *(self._over_pole(row, uv, pole) for pole in poles)]), seam)
         for axis in np.flatnonzero(np.isfinite(seam)):
             period, along = self.period[row, axis], uv[:, axis] - seam[axis]
             if min(along.min(), period - along.max()) < period / 8:
                 shift = np.eye(2)[axis] * period
                 uv = np.concatenate([uv, uv[along < period / 4] + shift, uv[along > 0.75 * period] - shift])
-        for pole in poles:
-            near = uv[np.abs(uv[:, 1] - pole) < np.ptp(uv[:, 1]) / 4]
-            uv = np.concatenate([uv, near * [1, -1] + [0, 2 * pole]])
         return uv
 
-    def _round_pole(self, row: int, uv: np.ndarray, pole: float) -> np.ndarray:
-        """The chart stretches the points about a pole far apart. If they surround it, turned copies fill the gaps."""
-        count, period = min(POLAR_POINTS, len(uv) // 10), self.period[row, 0]
-        nearest = uv[np.argpartition(np.abs(uv[:, 1] - pole), count)[:count]]
-        if not count or _gaps(np.sort(nearest[:, 0]), period).max() > period / 4:
+    def _over_pole(self, row: int, uv: np.ndarray, pole: float) -> np.ndarray:
+        """The chart stretches the points about a pole far apart. If they cover it, so does a grid of their spacing."""
+        count, period, distance = min(POLAR_POINTS, len(uv) // 4), self.period[row, 0], np.abs(uv[:, 1] - pole)
+        nearest = np.argpartition(distance, count)[:count]
+        if not count or _gaps(np.sort(uv[nearest, 0]), period).max() > period / 4:
             return uv[:0]
-        turned = np.concatenate([nearest + np.array([period * share, 0]) for share in (0.2, 0.4, 0.6, 0.8)])
-        turned[turned[:, 0] > period / 2, 0] -= period
-        return turned
+        spacing = distance[nearest].max() * np.sqrt(np.pi / count)
+        if not period / 1e5 < spacing or distance.min() > 2.5 * spacing:
+            return uv[:0]
+        u, v = np.meshgrid(np.arange(-period / 2, period / 2, spacing), pole + spacing * np.arange(-4.5, 5))
+        return np.column_stack([u.ravel(), v.ravel()])
 
 
 def _gaps(along: np.ndarray, period: float) -> np.ndarray:
@@ -97,10 +96,11 @@ def frames(axis: np.ndarray) -> np.ndarray:
     return np.stack([level, np.cross(axis, level), axis], axis=1)
 
 
-def _strips(radius: np.ndarray, tolerance: float) -> np.ndarray:
-    """So many that a chord is within half the tolerance of its arc. A multiple of four has cuts at a sphere's poles."""
+def _strips(radius: np.ndarray, tolerance: float, spacing: float) -> np.ndarray:
+    """So many that a chord is within half the tolerance of its arc, but none narrower than the spacing."""
     needed = np.pi / np.arccos(1 - tolerance / 2 / np.maximum(radius, tolerance))
-    return np.clip(4 * np.ceil(needed / 4), FEWEST_STRIPS, MOST_STRIPS)
+    quarter = np.ceil(np.minimum(needed, 2 * np.pi * radius / spacing) / 4)  # so that a sphere's poles are cuts
+    return np.clip(4 * quarter, FEWEST_STRIPS, MOST_STRIPS)
 
 
 @kernel

@@ -8,12 +8,13 @@ from tile_segment.shapes.model.rings import IS_BRIDGE, NORMAL, OFFSET, ON_CREASE
 # In spacings. No point lies in the very corner, so a ring cuts it off with a short edge.
 LONGEST_BEVEL, DEEPEST_BEVEL = 7.0, 1.5
 FARTHEST_CORNER = 3.0  # from where the runs meet
-VOUCHED = 2.2  # times all these, for a corner between two creases, or one that takes away only a bridge
+VOUCHED = 2.2  # times all these, for a corner between two creases, or an inner one that takes away only a bridge
 
 
 def close_corners(edges: Rings) -> Rings:
     """The rows of the result are each corner's place and spacing."""
-    return Rings(*_close(edges.rows.copy(), edges.starts), edges.is_hole)
+    corners, starts = _close(edges.rows.copy(), edges.starts)
+    return Rings(corners, starts, edges.is_hole)
 
 
 @kernel
@@ -96,7 +97,8 @@ def _meet(a: np.ndarray, b: np.ndarray, corners: np.ndarray) -> int:
     """Write the corner between two edges, or two corners if their lines cross too far away. Returns how many."""
     u, v = _crossing(a, b)
     corners[0, SPACING] = corners[1, SPACING] = b[SPACING]
-    reach = FARTHEST_CORNER * b[SPACING] * (VOUCHED if a[ON_CREASE] and b[ON_CREASE] else 1.0)
+    is_inner = a[NORMAL] * b[NORMAL + 1] - a[NORMAL + 1] * b[NORMAL] < -0.5
+    reach = FARTHEST_CORNER * b[SPACING] * (VOUCHED if is_inner or (a[ON_CREASE] > 0 and b[ON_CREASE] > 0) else 1.0)
     if np.hypot(u - b[0], v - b[1]) < reach:
         corners[0, 0], corners[0, 1] = u, v
         return 1

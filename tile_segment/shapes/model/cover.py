@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tile_segment.kernels import kernel
+from tile_segment.kernels import inline, kernel
 from tile_segment.shapes.model.delaunay import Triangulation, following, triangulate
 from tile_segment.shapes.model.rings import Rings
 
@@ -34,7 +34,7 @@ class Cover:
         return replace(self, covered=self.covered & (a | b | c))
 
     def rings(self) -> Rings:
-        points, starts, part = _trace(self.mesh.corner, self.mesh.twin, self.covered)
+        points, starts, part = _trace(self.mesh.corner, self.mesh.twin, self.covered, len(self.uv))
         spacing = self.spacing[points] * AT_BORDER
         rings = Rings(np.column_stack([self.uv[points], spacing]), starts, np.zeros(len(part), bool))
         if len(part) < 2:
@@ -85,7 +85,7 @@ def _spacings(xy: np.ndarray, corner: np.ndarray, twin: np.ndarray) -> np.ndarra
             nearest[found], square = met[best], squares[best]
             met[best], squares[best] = met[waiting], squares[waiting]
         for q in nearest[: found + 1]:  # the nearer ones share the result, which saves most of the searches
-            if not spacing[q] and (xy[q, 0] - xy[p, 0]) ** 2 + (xy[q, 1] - xy[p, 1]) ** 2 <= square / 3:
+            if not spacing[q] and (xy[q, 0] - xy[p, 0]) ** 2 + (xy[q, 1] - xy[p, 1]) ** 2 <= square / 2:
                 spacing[q] = np.sqrt(np.pi * square / max(found, 1))
     return spacing
 
@@ -111,11 +111,14 @@ def _small_triangles(xy: np.ndarray, corner: np.ndarray, spacing: np.ndarray) ->
 
 
 @kernel
-def _trace(corner: np.ndarray, twin: np.ndarray, covered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _trace(
+    corner: np.ndarray, twin: np.ndarray, covered: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The points of each ring, where each ring starts among them, and which connected part it bounds."""
     reached, traced = np.zeros(len(covered), np.bool_), np.zeros(len(corner), np.bool_)
     stack, points = np.empty(len(covered), np.int32), np.empty(len(corner), np.int32)
-    starts, part, rings, used = np.zeros(len(covered) + 1, np.int64), np.empty(len(covered), np.int64), 0, 0
+    starts, part, rings = np.zeros(len(covered) + 1, np.int64), np.empty(len(covered), np.int64), 0
+    path = np.zeros((2, count), np.int32)
     for seed in range(len(covered)):
         if reached[seed] or not covered[seed]:
             continue
@@ -127,10 +130,39 @@ def _trace(corner: np.ndarray, twin: np.ndarray, covered: np.ndarray) -> tuple[n
                 if covered[beyond] and not reached[beyond]:
                     stack[waiting], reached[beyond], waiting = beyond, True, waiting + 1
                 elif not covered[beyond] and not traced[side]:
-                    while not traced[side]:
-                        points[used], traced[side], used = corner[side], True, used + 1
-                        side = following(side)
-                        while covered[twin[side] // 3]:
-                            side = following(twin[side])
-                    part[rings], starts[rings + 1], rings = seed, used, rings + 1
-    return points[:used], starts[: rings + 1].copy(), part[:rings]
+                    before, rings = rings, _follow(corner, twin, covered, traced, side, path, points, starts, rings)
+                    for ring in range(before, rings):
+                        part[ring] = seed
+    return points[: starts[rings]], starts[: rings + 1].copy(), part[:rings]
+
+
+@inline
+def _follow(
+    corner: np.ndarray,
+    twin: np.ndarray,
+    covered: np.ndarray,
+    traced: np.ndarray,
+    side: int,
+    path: np.ndarray,
+    points: np.ndarray,
+    starts: np.ndarray,
+    rings: int,
+) -> int:
+    """Go round a border, and add a ring whenever it comes back to a point. Returns the new number of rings.
+
+    `path` has a row of the points passed, and a row of each point's last place among them.
+    """
+    length = 0
+    while True:
+        point = corner[side]
+        place = path[1, point]
+        if place < length and path[0, place] == point:
+            for k in range(place, length):
+                points[starts[rings] + k - place] = path[0, k]
+            starts[rings + 1], rings, length = starts[rings] + length - place, rings + 1, int(place)
+        if traced[side]:
+            return rings
+        path[0, length], path[1, point], traced[side], length = point, length, True, length + 1
+        side = following(side)
+        while covered[twin[side] // 3]:
+            side = following(twin[side])

@@ -1,6 +1,5 @@
 """Moves each edge that runs along a neighbouring surface onto the crease where the two surfaces cross."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,6 @@ import shapely
 
 from tile_segment.primitives import CONE, CYLINDER, PLANE
 from tile_segment.shapes.model.charts import Charts
-from tile_segment.shapes.model.corners import close_corners
 from tile_segment.shapes.model.outlines import Outline
 from tile_segment.shapes.model.rings import NORMAL, OFFSET, ON_CREASE, SPACING, Rings
 from tile_segment.shapes.surface import AXIS, CENTRE, project
@@ -35,19 +33,18 @@ class _Pairs:
 
 
 class Neighbours:
-    """All the outlines of a scene. Safe to call from many threads."""
+    """All the outlines of a scene."""
 
     def __init__(self, charts: Charts, boxes: np.ndarray, outlines: Mapping[int, Outline]) -> None:
         self.charts, self.boxes, self.outlines = charts, boxes, outlines
         self._rows = np.array(sorted(outlines), np.int64)
         self._tree = shapely.STRtree(_rectangles(boxes[self._rows]))
-        self.regions, self._seams = np.full(len(boxes), None), np.zeros((len(boxes), 2))
+        self._regions, self._seams = np.full(len(boxes), None), np.zeros((len(boxes), 2))
         for row, outline in outlines.items():
-            self.regions[row], self._seams[row] = close_corners(outline.edges).region(), outline.seam
-        shapely.prepare(self.regions)
-        self._lock = threading.Lock()  # a prepared polygon builds its index on first use
+            self._regions[row], self._seams[row] = outline.region, outline.seam
+        shapely.prepare(self._regions)
 
-    def snap(self, rows: Sequence[int]) -> list[Rings]:
+    def snap(self, rows: Sequence[int]) -> dict[int, Rings]:
         """The edges of these instances, with those along a crease moved onto it."""
         rings = [self.outlines[row].edges for row in rows]
         edges, sizes = np.concatenate([each.rows for each in rings]), [len(each.rows) for each in rings]
@@ -58,7 +55,8 @@ class Neighbours:
         edges, counts = self._follow_strips(pairs.only(self._is_rim(pairs)), edges)
         first, old = np.append(0, np.cumsum(counts)), np.append(0, np.cumsum(sizes))
         starts = [first[at + each.starts] for at, each in zip(old[:-1], rings, strict=True)]
-        return [Rings(edges[at[0] : at[-1]], at - at[0], each.is_hole) for at, each in zip(starts, rings, strict=True)]
+        moved = (Rings(edges[at[0] : at[-1]], at - at[0], each.is_hole) for at, each in zip(starts, rings, strict=True))
+        return dict(zip(rows, moved, strict=True))
 
     def _candidates(self, own: np.ndarray, edges: np.ndarray, following: np.ndarray) -> _Pairs:
         ends, reach = np.stack([edges[:, :2], following[:, :2]], 1), (edges[:, SPACING] + following[:, SPACING]) / 2
@@ -111,8 +109,7 @@ class Neighbours:
         on_line = pairs.ends - normal * ((pairs.ends * normal).sum(axis=2) - lines[:, 2:])[..., None]
         uv = self.charts.flatten(other, self._probes(pairs.own, on_line).reshape(-1, 3))
         places = shapely.points(self.charts.wrap(other, uv, self._seams[other]))
-        with self._lock:
-            near = shapely.dwithin(self.regions[other], places, SHORT_OF * np.repeat(pairs.reach, len(_PROBES)))
+        near = shapely.dwithin(self._regions[other], places, SHORT_OF * np.repeat(pairs.reach, len(_PROBES)))
         return near.reshape(-1, len(_PROBES)).sum(axis=1)
 
     def _is_rim(self, pairs: _Pairs) -> np.ndarray:

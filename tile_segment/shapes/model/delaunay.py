@@ -36,7 +36,8 @@ def triangulate(uv: np.ndarray) -> Triangulation:
     # A coarse sample first, so that each later point falls into a small triangle.
     order = np.concatenate([order[::256], order[::16], order])
     xy = np.concatenate([xy, _FRAME])
-    return Triangulation(xy, *_insert(xy, order), low, step)
+    corner, twin = _insert(xy, order)
+    return Triangulation(xy, corner, twin, low, step)
 
 
 def z_order(uv: np.ndarray) -> np.ndarray:
@@ -90,7 +91,7 @@ def _walk(xy: np.ndarray, corner: np.ndarray, twin: np.ndarray, side: int, x: fl
     passed = 0
     while passed < 3:
         if _turn(xy, corner[side], corner[following(side)], x, y) < 0:
-            side, passed = np.int64(twin[side]), 0
+            side, passed = int(twin[side]), 0
         side, passed = following(side), passed + 1
     return side - side % 3
 

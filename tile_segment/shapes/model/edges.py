@@ -7,7 +7,7 @@ from tile_segment.shapes.model.rings import EDGE_WIDTH, IS_BRIDGE, NORMAL, OFFSE
 
 # In spacings: how far the ring may lie inside an edge at one place and on average, and how far outside it.
 DEEPEST, MEAN_DEPTH, OUTSIDE = 2.5, 0.9, 0.8
-AT_ENDS = 3.0  # times as far outside: the end of a run may lie just round a corner
+AT_ENDS = 5.0  # times as far outside: the end of a run may lie just round a corner
 MARGIN = 0.15  # a surface ends a little beyond its last points
 ROUNDED = 2.0  # the ends of a run may belong to a corner, and have no say in its line
 
@@ -18,7 +18,8 @@ def straighten(rings: Rings, tolerance: float) -> Rings:
     rows[:, SPACING] = np.maximum(
         np.minimum(rows[:, SPACING], np.repeat(np.abs(area) / length, rings.sizes)), tolerance
     )
-    return Rings(*_straighten(rows, rings.starts), rings.is_hole)
+    edges, starts = _straighten(rows, rings.starts)
+    return Rings(edges, starts, rings.is_hole)
 
 
 @kernel
@@ -117,9 +118,9 @@ def _support(ring: np.ndarray, i: int, j: int, length: float) -> tuple[int, int]
     tu, tv = (ring[j, 0] - ring[i, 0]) / length, (ring[j, 1] - ring[i, 1]) / length
     middle = tu * ring[i, 0] + tv * ring[i, 1] + length / 2
     start, stop = i, j
-    while _apart(ring, i, start) < ROUNDED * ring[i, SPACING] and _apart(ring, i, start + 1) < length / 4:
+    while _apart(ring, i, start) < ROUNDED * ring[i, SPACING] and _apart(ring, i, start + 1) < length / 3:
         start += 1
-    while _apart(ring, j, stop) < ROUNDED * ring[j, SPACING] and _apart(ring, j, stop - 1) < length / 4:
+    while _apart(ring, j, stop) < ROUNDED * ring[j, SPACING] and _apart(ring, j, stop - 1) < length / 3:
         stop -= 1
     a, b = start, stop
     for _ in range(16):

@@ -24,13 +24,13 @@ def within_seams(charts: Charts, row: int, region: shapely.Geometry, seam: np.nd
     low, high = np.reshape(region.bounds, (2, 2))
     repeats, (bottom, top) = np.isfinite(seam), charts.poles[row]
     end = np.add(seam, charts.period[row], where=repeats, out=np.full(2, np.inf))
-    return np.array([np.max([low, seam, [-np.inf, bottom]], axis=0), np.min([high, end, [np.inf, top]], axis=0)])
+    return np.array([low.clip(seam).clip([-np.inf, bottom]), high.clip(max=end).clip(max=[np.inf, top])])
 
 
 def tessellate(charts: Charts, row: int, region: shapely.Geometry, seam: np.ndarray) -> Faces:
     if np.isfinite(charts.step[row, 0]):
-        bounds = within_seams(charts, row, region, seam)
-        u, v = (_cuts(*bounds[:, axis], charts.step[row, axis]) for axis in range(2))
+        low, high = within_seams(charts, row, region, seam)
+        u, v = (_cuts(low[axis], high[axis], charts.step[row, axis]) for axis in range(2))
         cells = shapely.box(u[:-1, None], v[:-1], u[1:, None], v[1:]).ravel()
         pieces = shapely.get_parts(shapely.intersection(shapely.force_2d(region), cells))
         region = pieces[shapely.area(pieces) > 0]

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from tile_segment.shapes.model.charts import Charts
+from tile_segment.shapes.model.corners import close_corners
 from tile_segment.shapes.model.cover import Cover, without_specks
 from tile_segment.shapes.model.edges import straighten
 from tile_segment.shapes.model.rings import Rings
@@ -15,12 +16,18 @@ from tile_segment.shapes.model.rings import Rings
 class Outline:
     edges: Rings  # straightened
     seam: np.ndarray  # (2,) where the chart's periods start
+    region: shapely.Geometry  # as it is without its neighbours
+
+    @classmethod
+    def of(cls, rings: Rings, seam: np.ndarray, tolerance: float) -> "Outline":
+        edges = straighten(rings, tolerance)
+        return cls(edges, seam, close_corners(edges).region())
 
 
 def trace_outline(charts: Charts, row: int, xyz: np.ndarray, tolerance: float) -> Outline:
     uv = charts.flatten(row, xyz)
     seam = charts.choose_seam(row, uv)
-    return Outline(straighten(Cover.of(charts.continued(row, uv, seam), tolerance).rings(), tolerance), seam)
+    return Outline.of(Cover.of(charts.continued(row, uv, seam), tolerance).rings(), seam, tolerance)
 
 
 def trace_patch(charts: Charts, row: int, xyz: np.ndarray, tolerance: float) -> shapely.Geometry:
@@ -30,4 +37,4 @@ def trace_patch(charts: Charts, row: int, xyz: np.ndarray, tolerance: float) -> 
 
 
 def join_patches(charts: Charts, row: int, patches: list[shapely.Geometry], tolerance: float) -> Outline:
-    return Outline(straighten(without_specks(Rings.of(shapely.union_all(patches))), tolerance), -charts.period[row] / 2)
+    return Outline.of(without_specks(Rings.of(shapely.union_all(patches))), -charts.period[row] / 2, tolerance)

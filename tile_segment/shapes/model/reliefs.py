@@ -76,7 +76,7 @@ def _thin(points: np.ndarray, region: shapely.Geometry) -> tuple[np.ndarray, np.
         mesh = triangulate(vertices[:, :2])
         triangle, height = mesh.interpolate(vertices[:, 2], points[:, :2])
         inner = _worst(triangle, np.where(taken, 0, np.abs(height - points[:, 2]) / points[:, 3]))
-        outer = _border_misses(*border[:, 2:].T, following, posts, mesh.triangles)
+        outer = _border_misses(border[:, 2], border[:, 3], following, posts, mesh.triangles)
         if not len(inner) and not len(outer):
             break
         taken[inner], chosen[outer] = True, True
@@ -108,8 +108,9 @@ def _border_misses(
     span = np.repeat(np.arange(len(posts)), spans)
     share = (np.arange(len(heights)) - posts[span]) / spans[span]
     misses = np.abs(heights - heights[posts[span]] * (1 - share) - heights[posts[after[span]]] * share)
-    sides = triangles.astype(np.int64) << 32 | np.roll(triangles, -1, axis=1)
-    is_crossed = ~np.isin(np.arange(len(posts)) << 32 | after, sides) & (spans > 1)
+    is_crossed = spans > 1
+    start, end = triangles.ravel(), triangles[:, [1, 2, 0]].ravel()
+    is_crossed[start[end == np.append(after, -1).take(start, mode="clip")]] = False
     return np.append(_worst(span, misses / allowed), (posts + spans // 2)[is_crossed])
 
 

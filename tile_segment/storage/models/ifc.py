@@ -26,7 +26,7 @@ _UNITS = {"LENGTHUNIT": "METRE", "AREAUNIT": "SQUARE_METRE", "PLANEANGLEUNIT": "
 def write_ifc(file: IO[bytes], model: Model, result: StoredResult) -> None:
     builder = _Builder(model, result)
     site = builder.add_site()
-    elements = [builder.add_element(instance - 1, *faces, site) for instance, *faces in model.by_instance()]
+    elements = [builder.add_element(site, *each) for each in model.by_instance()]
     if elements:
         builder.rooted("IfcRelContainedInSpatialStructure", RelatedElements=elements, RelatingStructure=site)
     file.write(builder.ifc.to_string().encode())
@@ -62,7 +62,9 @@ class _Builder:
         site = self.rooted("IfcSite", Name=name, ObjectPlacement=self.new("IfcLocalPlacement", None, placement))
         self.rooted("IfcRelAggregates", RelatingObject=project, RelatedObjects=[site])
         if source.geographic or source.web_mercator:
-            degrees = pyproj.Proj("EPSG:3857")(*origin[:2], inverse=True) if source.web_mercator else origin[:2]
+            degrees = (
+                pyproj.Proj("EPSG:3857")(origin[0], origin[1], inverse=True) if source.web_mercator else origin[:2]
+            )
             site.RefLongitude, site.RefLatitude = (dd2dms(float(angle), use_us=True) for angle in degrees)
             site.RefElevation = float(place[2])
         elif source.crs:
@@ -79,7 +81,8 @@ class _Builder:
             map_unit = self.new("IfcConversionBasedUnit", length, "LENGTHUNIT", crs.axis_info[0].unit_name, factor)
         return self.new("IfcProjectedCRS", ":".join(code) if code else crs.name, crs.to_wkt(), MapUnit=map_unit)
 
-    def add_element(self, row: int, vertices: np.ndarray, triangles: np.ndarray, site: Any) -> Any:
+    def add_element(self, site: Any, instance: int, vertices: np.ndarray, triangles: np.ndarray) -> Any:
+        row = instance - 1
         kind, shape = self.result.primitive[row], self.model.charts.shapes[row]
         measures = {"Rms": self.rms[row]}
         if kind == PLANE:
@@ -95,7 +98,7 @@ class _Builder:
             faces = self.new("IfcTriangulatedFaceSet", points, None, False, (triangles + 1).tolist())
             name, form, items = "IfcBuildingElementProxy", "Tessellation", [faces]
         body = self.new("IfcShapeRepresentation", self.body, "Body", form, items)
-        element = self.rooted(name, Name=f"{NAMES[kind]} {row + 1}", Tag=str(row + 1))
+        element = self.rooted(name, Name=f"{NAMES[kind]} {instance}", Tag=str(instance))
         element.ObjectPlacement = self.new("IfcLocalPlacement", site.ObjectPlacement, self.origin)
         element.Representation = self.new("IfcProductDefinitionShape", Representations=[body])
         self._colour(row, items)

@@ -52,7 +52,7 @@ def write_glb(file: IO[bytes], model: Model, result: StoredResult) -> None:
     place = {"origin": (result.origin - origin / result.metres_per_unit).tolist(), "crs": source.crs}
     extras = {"format": OUR_DESCRIPTION.decode(), "metres_per_unit": result.metres_per_unit.tolist(), **place}
     text = json.dumps(content.document(extras), separators=(",", ":")).encode()
-    chunks = [(b"JSON", text + b" " * (-len(text) % 4)), (b"BIN\0", content.data)][: 2 if content.data else 1]
+    chunks = [(b"JSON", text + b" " * (-len(text) % 4)), (b"BIN\0", bytes(content.data))][: 2 if content.data else 1]
     file.write(struct.pack("<4sII", b"glTF", 2, 12 + sum(8 + len(data) for _, data in chunks)))
     for kind, data in chunks:
         file.write(struct.pack("<I4s", len(data), kind))
