@@ -79,10 +79,8 @@ class Fragments:
         return table[np.minimum(a, b), np.maximum(a, b)] if len(a) else np.zeros(0)
 
 
-def decide(first: np.ndarray, second: np.ndarray, logits: np.ndarray, weight: np.ndarray | int = 1) -> Decisions:
-    """Logits in the form that linkage takes. A pair counts `weight` times."""
-    edges = np.broadcast_to(weight, len(first)).astype(np.int32)
-    return Decisions(first, second, edges, np.rint(expit(logits) * CERTAIN).astype(np.int64) * edges)
+def decide(first: np.ndarray, second: np.ndarray, logits: np.ndarray) -> Decisions:
+    return Decisions(first, second, np.ones_like(first), np.rint(expit(logits) * CERTAIN).astype(np.int64))
 
 
 def link_patches(graph: Graph, contacts: Contacts, caution: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from tile_segment.inference.lattice import Array
 from tile_segment.kernels import kernel
-from tile_segment.merge.linkage import mean_linkage
+from tile_segment.merge.union_find import components
 from tile_segment.objects import network
 from tile_segment.objects.fragments import Contacts, Fragments, decide, link_patches, make_fragments
 from tile_segment.objects.graph import Graph
@@ -21,6 +21,7 @@ from tile_segment.objects.operations import Operations
 FEWEST, MOST = 24, 6000  # candidates; between these, two thirds of the fragments
 NEAREST = 8  # candidates that a fragment is compared with, by centroid, besides those that it touches
 LARGE = 30  # the area above which all fragments are equally welcome as candidates
+SMALL, LENIENCE = 200, 0.2  # below this area, a fragment needs so much less of a logit for each factor of e
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Comparisons:
     candidate: np.ndarray  # int32, a fragment too
     logits: Array
 
-    def settled(self, ops: Operations, caution: float = 0) -> "Comparisons":
+    def settled(self, ops: Operations, caution: float | np.ndarray = 0) -> "Comparisons":
         """With plain numbers for logits, less the caution."""
         return replace(self, logits=ops.to_host(self.logits) - caution)
 
@@ -46,7 +47,11 @@ def grow_fragments(
     fragments = make_fragments(ops, graph, said, classes, contacts, link_patches(graph, contacts, cautions[0]))
     for caution in cautions[1:]:
         chosen = sample_candidates(fragments)
-        similar, scores = (each.settled(ops, caution) for each in compare(ops, said, fragments, chosen))
+        similar, scores = compare(ops, said, fragments, chosen)
+        # A speck is seldom an object of its own, and costs little in the wrong one.
+        ease = LENIENCE * np.log(SMALL / fragments.blobs.area).clip(0)
+        similar = similar.settled(ops, caution - np.maximum(ease[similar.fragment], ease[similar.candidate]))
+        scores = scores.settled(ops, caution - ease[scores.fragment])
         objects = assign(suppress(fragments, similar), chosen, scores)
         fragments = make_fragments(ops, graph, said, classes, contacts, objects[fragments.of_patch])
     return fragments
@@ -78,12 +83,15 @@ def compare(
 def suppress(fragments: Fragments, similar: Comparisons) -> np.ndarray:
     """A group for each fragment, which a candidate shares with those that are redundant beside it.
 
-    The paper takes connected components. Mean linkage is as quick, and one wrong pair cannot join two objects.
+    The paper takes the connected components of all similar pairs. Here a candidate follows only the most similar larger
+    one, so that a speck between two objects cannot join them.
     """
-    a, b, area = similar.fragment, similar.candidate, fragments.blobs.area
-    weight = np.minimum(area[a], area[b]).clip(0, 400) + 2
-    pairs = decide(a, b, similar.logits + 0.4, weight).between(np.arange(len(fragments), dtype=np.int32))
-    return mean_linkage(len(fragments), pairs)
+    area = fragments.blobs.area
+    pairs = decide(similar.fragment, similar.candidate, similar.logits).between(np.arange(len(area), dtype=np.int32))
+    smaller = np.where(area[pairs.first] < area[pairs.second], pairs.first, pairs.second)
+    best = best_rows(smaller, pairs.mean)
+    best = best[pairs.mean[best] > 0.5]
+    return components(len(area), pairs.first[best], pairs.second[best])
 
 
 def assign(groups: np.ndarray, chosen: np.ndarray, scores: Comparisons) -> np.ndarray:
