@@ -62,7 +62,7 @@ class Mesher:
         """From each instance's row, its outline, and its corners among its neighbours."""
         parts, charts = Parts(), self.charts
         for row, outline, corners in finished:
-            region = corners.region()
+            region = corners.region().simplify(self.tolerance / 1e4)  # CAD kernels refuse a repeated corner
             if region.area < outline.region.area / 2:  # a sliver that lay across a crease
                 region = outline.region
             if region.is_empty:
