@@ -93,3 +93,8 @@ def test_a_mesh_gets_a_colour_for_each_face(tmp_path):
     instance = mesh.metadata["_ply_raw"]["face"]["data"]["instance"]
     assert len(set(instance)) == 6 and np.array_equal(mesh.visual.face_colors[:, :3], instance_colours(instance))
     assert Path(result.report).exists()
+
+
+def test_segment_points_refuses_colour(yard):
+    with pytest.raises(tile_segment.TileSegmentError, match="writes no files"):
+        tile_segment.segment_points(yard.xyz, colour=True)

@@ -173,3 +173,9 @@ def test_a_model_whose_classes_do_not_fit_is_refused_before_any_work(scan, tmp_p
         with pytest.raises(TileSegmentError, match="bad is not a model"):
             tile_segment.segment(scan, tmp_path / "out.las", objects=True, model=tmp_path / "bad")
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
+
+
+def test_a_model_never_replaces_the_table_of_objects(scan, command):
+    assert command(scan, "-o", "out.laz", "--objects").status == 0
+    assert "never replaced" in command("mesh", "out.laz", "-o", "out.objects.parquet", "--overwrite").err
+    assert "heading" in pq.read_table("out.objects.parquet").column_names

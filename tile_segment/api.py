@@ -66,8 +66,10 @@ def segment_points(
     chosen = load_settings(_text(config), settings)
     if chosen.units not in (None, "m"):
         raise TileSegmentError(f"segment_points takes metres, not {chosen.units}. Convert the points first.")
-    if chosen.keep_edges:
-        raise TileSegmentError("segment_points writes no files, so it cannot keep the edges. Use segment.")
+    if chosen.keep_edges or chosen.colour:
+        raise TileSegmentError(
+            "segment_points writes no files, so it cannot keep the edges or add colour. Use segment."
+        )
     if chosen.classes or chosen.bounds:
         raise TileSegmentError("segment_points takes neither classes nor bounds. Pass only the points that you want.")
     try:

@@ -1,5 +1,7 @@
 """Picks the command, and turns every fault that a user can mend into one line and an exit status."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -26,6 +28,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def main() -> NoReturn:
+    # Imports make many objects and little garbage. Searching them, then and at exit, is a seventh of a small run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     arguments, name = sys.argv[1:] or ["--help"], "tile-segment"
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     help_flags = {"help_option_names": ["-h", "--help"]}

@@ -53,6 +53,7 @@ def instance_table(instances: "Instances", scene: Scene, lattice: Frame, scale: 
         "tile_segment_format": str(FORMAT_VERSION),
         "crs": scene.sources[0].crs or "",
         "metres_per_length_unit": repr(unit),
+        "metres_per_height_unit": repr(float(scene.sources[0].metres_per_unit(0.0)[2])),
         "voxel_metres": repr(float(scale.voxel)),
         "noise_metres": repr(float(scale.noise)),
         "spacing_metres": repr(float(scale.spacing)),

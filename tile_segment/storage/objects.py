@@ -13,7 +13,7 @@ from tile_segment.tiling.frame import Frame
 if TYPE_CHECKING:
     from tile_segment.objects.stitch import ObjectTable
 
-FORMAT_VERSION = 1
+FORMAT_KEY, FORMAT_VERSION = b"tile_segment_objects_format", 1
 
 
 def object_table(
@@ -33,7 +33,7 @@ def object_table(
         "instances": pa.ListArray.from_arrays(starts, found.members.instance.astype(np.uint32)),
     }
     metadata = {
-        "tile_segment_objects_format": str(FORMAT_VERSION),
+        FORMAT_KEY: str(FORMAT_VERSION),
         "crs": scene.sources[0].crs or "",
         "metres_per_length_unit": repr(unit),
         "patch_metres": repr(float(patch)),

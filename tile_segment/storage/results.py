@@ -23,6 +23,7 @@ from tile_segment.storage.las.source import layout_of
 from tile_segment.storage.scene import EXTENSIONS, PointRange, Scene, check_one_crs
 
 _FOLDER_TABLE = "instances.parquet"
+_UNIT_KEYS = (b"metres_per_length_unit", b"metres_per_height_unit")
 _RANGE_POINTS = 1 << 19
 _SEGMENT_AGAIN = "Segment the scan again, with --overwrite."
 
@@ -105,7 +106,7 @@ def open_result(name: str) -> StoredResult:
     """`name` is a labelled scan, its table, or the output folder of a scene of several files."""
     scans, table_url = _find(files.absolute(name))
     table = _read_table(table_url)
-    sources = [_open_scan(url, float(table.schema.metadata[b"metres_per_length_unit"])) for url in scans]
+    sources = [_open_scan(url, *(float(table.schema.metadata[key]) for key in _UNIT_KEYS)) for url in scans]
     labelled = {source: labels for source in sources if (labels := _labels_of(source))}
     if not labelled:
         raise TileSegmentError(f"{name} has no labels from tile-segment. Name an output of `tile-segment SCAN`.")
@@ -160,7 +161,7 @@ def _read_table(url: str) -> pa.Table:
     except (OSError, pa.ArrowException):
         raise TileSegmentError(f"{url} is damaged. {_SEGMENT_AGAIN}") from None
     metadata = table.schema.metadata or {}
-    if metadata.get(b"tile_segment_format") != str(FORMAT_VERSION).encode() or b"noise_metres" not in metadata:
+    if metadata.get(b"tile_segment_format") != str(FORMAT_VERSION).encode() or _UNIT_KEYS[1] not in metadata:
         raise TileSegmentError(f"{url} is not an instance table of this version of tile-segment. {_SEGMENT_AGAIN}")
     whole = {"instance", "primitive", "points", "x", "dx", "radius", "min_x", "max_z"} <= {*table.column_names}
     if not whole or not np.array_equal(table["instance"].to_numpy(), np.arange(1, len(table) + 1)):
@@ -168,14 +169,15 @@ def _read_table(url: str) -> pa.Table:
     return table
 
 
-def _open_scan(url: str, unit: float) -> las.Source:
+def _open_scan(url: str, unit: float, height_unit: float) -> las.Source:
     """In the unit of the run, which --units may have chosen against the file's word."""
     given = next((name for name, metres in UNITS.items() if math.isclose(metres, unit, rel_tol=1e-9)), None)
     try:
         source = las.open_source(url)
     except TileSegmentError:  # as for a file that wrongly claims to be in degrees; any other fault comes again
         return las.open_source(url, given)
-    return source if math.isclose(length_unit(Scene([source], [])), unit, rel_tol=1e-9) else las.open_source(url, given)
+    same = np.allclose([length_unit(Scene([source], [])), source.unit_sizes[1]], [unit, height_unit], rtol=1e-9)
+    return source if same else las.open_source(url, given)
 
 
 def _labels_of(source: las.Source) -> dict[str, Dimension]:

@@ -15,6 +15,7 @@ from tile_segment.shapes.model.assembly import Model
 from tile_segment.storage import files
 from tile_segment.storage.foreign.formats import extension_of
 from tile_segment.storage.las.files import reading
+from tile_segment.storage.objects import FORMAT_KEY
 from tile_segment.storage.outputs import check_replaceable
 from tile_segment.storage.results import StoredResult
 from tile_segment.storage.space import naming_a_full_disk
@@ -60,5 +61,5 @@ def _is_kept_for_a_result(url: str, result: StoredResult) -> bool:
         return True
     if files.exists(url) and not files.is_folder(url):
         with reading(url) as file, suppress(OSError, pa.ArrowException):
-            return b"tile_segment_format" in (pq.read_schema(file).metadata or {})
+            return any(key in (pq.read_schema(file).metadata or {}) for key in (b"tile_segment_format", FORMAT_KEY))
     return False
