@@ -17,7 +17,7 @@ from tile_segment.objects.patches import Patches
 BLOCK_PATCHES = 80_000  # in a block's core, unless one job has more
 WIDEST = 60_000
 HALO, HALO_PATCHES = 24, 60_000
-CAUTIONS = (1.5, 2.5, 1.5, 0.7)  # logits, for linking patches and for each round of grouping
+CAUTIONS = (1.5, 1.5, 0.6)  # logits, for linking patches and for each round of grouping
 
 
 @dataclass(frozen=True)
