@@ -7,6 +7,7 @@ import numpy as np
 from tile_segment.kernels import kernel
 from tile_segment.merge.union_find import label_count
 from tile_segment.objects.patches import Patches
+from tile_segment.shapes.algebra import principal_axes, put, times, vector
 
 GRAIN = 0.005  # the variance that even a single point is given
 
@@ -53,11 +54,20 @@ class Blobs:
         )
 
 
+@kernel
 def _axes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    variances, axes = np.linalg.eigh(covariance)
-    variances = np.maximum(variances, 0) + GRAIN
-    flatness = np.sqrt(1 - variances[:, 0] / variances[:, 1])
-    return np.sqrt(variances), axes[:, :, 0] * flatness[:, None], abs(axes[:, 2, 2]) * (variances[:, 2] > GRAIN)
+    count, matrix = len(covariance), np.empty((3, 3))
+    extents, normal, upright = np.empty((count, 3)), np.empty((count, 3)), np.empty(count)
+    for i in range(count):
+        for a in range(3):
+            put(matrix[a], 0, vector(covariance[i, a], 0))
+        thinnest, longest = principal_axes(matrix)  # which leaves the variances on the diagonal
+        x, y, z = max(matrix[0, 0], 0) + GRAIN, max(matrix[1, 1], 0) + GRAIN, max(matrix[2, 2], 0) + GRAIN
+        least, middle, most = min(x, y, z), max(min(x, y), min(max(x, y), z)), max(x, y, z)
+        put(extents[i], 0, (np.sqrt(least), np.sqrt(middle), np.sqrt(most)))
+        put(normal[i], 0, times(thinnest, np.sqrt(1 - least / middle)))
+        upright[i] = abs(longest[2]) * (most > GRAIN)
+    return extents, normal, upright
 
 
 @kernel

@@ -17,6 +17,7 @@ from tile_segment.objects.patches import Patches
 BLOCK_PATCHES = 80_000  # in a block's core, unless one job has more
 WIDEST = 60_000
 HALO, HALO_PATCHES = 24, 60_000
+CACHED_ROWS = 2048  # so many edges at a time stay in the processor's cache
 CAUTIONS = (1.5, 1.5, 0.6)  # logits, for linking patches and for each round of grouping
 
 
@@ -69,8 +70,9 @@ def find_objects(
     """The piece of each patch in the core, and the pieces. The first `core` patches are the core, the rest its halo."""
     ops, graph = CpuOperations(weights), make_graph(patches, metres)
     said = network.predict(ops, graph)
-    first, second, pairs = network.touching_pairs(graph)
-    contacts = first, second, network.score_contacts(ops, said, first, second, pairs)
+    edges = graph.touching()
+    parts = np.array_split(edges, 1 + len(edges) // CACHED_ROWS)
+    contacts = *graph.ends(edges), np.concatenate([network.score_contacts(ops, graph, said, part) for part in parts])
     objects = grouping.grow_fragments(ops, graph, said, classes, contacts, CAUTIONS)
     found = objects.of_patch
 

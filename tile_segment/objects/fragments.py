@@ -60,7 +60,8 @@ class Fragments:
             *(*_plan_extents(both).T, np.sqrt(both[:, 2, 2])),
             *(np.linalg.norm(self.centroid[i] - blobs.xyz[j], axis=1) for i, j in ((a, b), (b, a))),
         ]
-        edges, score = (self._between(values, a, b) for values in (self.contacts.edges, self.contacts.mean))
+        row = self._contact_rows(a, b)
+        edges, score = (np.append(0, values)[row] for values in (self.contacts.edges, self.contacts.mean))
         others = [
             np.log(np.linalg.norm(meant, axis=1) / (self.radius[a] + self.radius[b]) + 0.05),
             np.log(np.linalg.norm(self.embedding[a] - self.embedding[b], axis=1) + 0.1),
@@ -74,9 +75,11 @@ class Fragments:
         ]
         return np.column_stack([_squeeze(np.column_stack(lengths)), *others]).astype(np.float32)
 
-    def _between(self, values: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        table = csr_array((values, (self.contacts.first, self.contacts.second)), (len(self), len(self)))
-        return table[np.minimum(a, b), np.maximum(a, b)] if len(a) else np.zeros(0)
+    def _contact_rows(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """From 1; 0 for fragments that do not touch."""
+        ends = self.contacts.first, self.contacts.second
+        table = csr_array((np.arange(len(ends[0])) + 1, ends), (len(self), len(self)))
+        return table[np.minimum(a, b), np.maximum(a, b)] if len(a) else a
 
 
 def decide(first: np.ndarray, second: np.ndarray, logits: np.ndarray) -> Decisions:
@@ -114,7 +117,7 @@ def make_fragments(
 
 
 def _squeeze(lengths: np.ndarray) -> np.ndarray:
-    return np.arcsinh(lengths) / 2
+    return np.arcsinh(lengths.astype(np.float32)) / 2
 
 
 def _plan_extents(covariance: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ SIZES = (1.0, 3.0, 8.0, 24.0)  # of the voxels at each level
 NODE_WIDTH, PATCH_WIDTH, PAIR_WIDTH = 16, 24, 16
 FARTHEST = 10  # voxels: no edge is longer
 OWN_NODE = 6  # a surface with this area stays apart from others at the second level
+TOUCHING = 9  # nearest patches
 COLUMNS = (6, 24)  # the widths over which a patch's height is measured
 
 
@@ -39,6 +40,14 @@ class Graph:
     def surface(self) -> np.ndarray:
         """Numbered densely. A patch on no instance is a surface of its own."""
         return self.levels[0].parent
+
+    def touching(self) -> np.ndarray:
+        """An edge for each pair of touching patches, as its flat place among the first level's neighbours."""
+        return _touching(self.levels[0].neighbours)
+
+    def ends(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        neighbours = self.levels[0].neighbours
+        return edges // neighbours.shape[1], neighbours.take(edges)
 
 
 def make_graph(patches: Patches, metres: float | np.ndarray) -> Graph:
@@ -119,6 +128,19 @@ def _lowest(xyz: np.ndarray, z: np.ndarray, width: float) -> np.ndarray:
     around = keys[:, None] + [(a << 32) + b for a in (-1, 0, 1) for b in (-1, 0, 1)]
     found = np.minimum(np.searchsorted(keys, around), len(keys) - 1)
     return np.where(keys[found] == around, least[found], np.inf).min(axis=1)[column]
+
+
+@kernel
+def _touching(neighbours: np.ndarray) -> np.ndarray:
+    edges, count = np.empty(len(neighbours) * TOUCHING, np.int32), 0
+    for i in range(len(neighbours)):
+        for k in range(TOUCHING):
+            j, listed = neighbours[i, k], False
+            for back in range(TOUCHING * (j <= i)):
+                listed |= neighbours[j, back] == i
+            edges[count] = i * neighbours.shape[1] + k
+            count += i != j and not listed
+    return edges[:count]
 
 
 @inline

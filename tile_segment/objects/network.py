@@ -13,14 +13,13 @@ BRANCH, EMBEDDING = 32, 8
 BRANCHES = ("semantic", "instance", "centroid", "distance")
 SHAPE_WIDTH, RELATION_WIDTH = 16, 32  # of a fragment, and of a pair of them
 STRIDE = 8  # patch sizes for each unit of the centroid branch's output
-TOUCHING = 9  # nearest patches
 
 
 @dataclass(frozen=True)
 class Prediction:
     """A row for each patch."""
 
-    features: Array  # of the backbone
+    latent: Array  # for scoring contacts
     refined: list[Array]  # the features of the semantic, instance-aware and centroid-aware branches
     classes: Array  # logits; the columns beyond the model's classes are padding
     embedding: Array  # (m, EMBEDDING)
@@ -37,7 +36,8 @@ def predict(ops: Operations, graph: Graph) -> Prediction:
         ops.linear(f"{name}.out", each, relu=False) for name, each in zip(BRANCHES, hidden, strict=True)
     )
     offset = centroid[:, :3] * STRIDE
-    return Prediction(x, hidden[:3], classes, embedding[:, :EMBEDDING], offset, centroid[:, 3] + 2, error[:, 0])
+    latent = ops.linear("contact.latent", x, relu=False)
+    return Prediction(latent, hidden[:3], classes, embedding[:, :EMBEDDING], offset, centroid[:, 3] + 2, error[:, 0])
 
 
 def _unet(ops: Operations, levels: list[Level], depth: int, x: Array) -> Array:
@@ -62,19 +62,11 @@ def _unet(ops: Operations, levels: list[Level], depth: int, x: Array) -> Array:
     return blocks("up", x)
 
 
-def touching_pairs(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair of touching patches once: the first, the second, and the features of their edge."""
-    level = graph.levels[0]
-    near, own = level.neighbours[:, :TOUCHING], np.arange(len(level.neighbours), dtype=np.int32)[:, None]
-    mutual = (near[near] == own[:, :, None]).any(axis=2)
-    first, rank = np.nonzero((own < near) | ~mutual & (own != near))
-    return first.astype(np.int32), near[first, rank], level.pairs[first, rank]
-
-
-def score_contacts(ops: Operations, said: Prediction, first: np.ndarray, second: np.ndarray, pairs: Array) -> Array:
-    """The logit that two touching patches lie on one object."""
-    latent = ops.linear("contact.latent", said.features, relu=False)
-    one, other = ops.take(latent, first), ops.take(latent, second)
+def score_contacts(ops: Operations, graph: Graph, said: Prediction, edges: np.ndarray) -> Array:
+    """The logit that both ends of each edge lie on one object."""
+    first, second = graph.ends(edges)
+    one, other = ops.take(said.latent, first), ops.take(said.latent, second)
+    pairs = graph.levels[0].pairs.reshape(-1, PAIR_WIDTH).take(edges, axis=0)
     hidden = ops.linear("contact.hidden", abs(one - other), one[:, :16], other[:, :16], pairs)
     return ops.linear("contact.out", hidden, relu=False)[:, 0]
 

@@ -32,8 +32,8 @@ def losses(
     error = (said.offset - _tensor(objects.xyz[owner] - graph.blobs.xyz)).norm(dim=1) / _tensor(radius)
     semantic = functional.cross_entropy(said.classes[:, :classes], _index(truth.object_class), reduction="none")
 
-    first, second, pairs = network.touching_pairs(graph)
-    logits = network.score_contacts(ops, said, first, second, pairs)
+    edges = graph.touching()
+    (first, second), logits = graph.ends(edges), network.score_contacts(ops, graph, said, edges)
     same = owner[first] == owner[second]
     found = {
         "semantic": 0.3 * _mean(semantic, weight),
