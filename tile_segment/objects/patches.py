@@ -14,6 +14,7 @@ from tile_segment.primitives import FREE_FORM, PLANE
 
 FEW = 12  # points: a voxel of two or four times the size that holds no more is not divided
 WIDE = 1500  # the area of a surface whose interior is not divided either
+LOOSE = 0.8  # nor is a voxel with more than this share of its points on no surface, as in foliage
 WIDEST = 4
 STEPS = 1024  # positions within a patch size are summed as integers, so that point order has no say
 
@@ -89,11 +90,12 @@ def _divide(
         for level in (2, 1, 0):
             if start and keys[start - 1] >> 3 * level == keys[start] >> 3 * level:
                 continue  # this voxel has been divided already
-            stop, pure = start, True
+            stop, pure, loose = start, True, 0
             while stop < n and keys[stop] >> 3 * level == keys[start] >> 3 * level:
                 pure &= owners[stop] == owners[start]
+                loose += owners[stop] == 0
                 stop += 1
-            if level == 0 or stop - start <= FEW or (pure and wide[owners[start]]):
+            if level == 0 or stop - start <= FEW or (pure and wide[owners[start]]) or loose > LOOSE * (stop - start):
                 break
         present = owners[start : start + 1] if pure else np.unique(owners[start:stop])
         for at in range(start, stop):
