@@ -56,7 +56,7 @@ def test_nearest_agrees_with_a_kd_tree(seed):
 def test_a_box_is_found_from_the_pieces_of_its_points(heading, length):
     local = np.random.default_rng(0).uniform(-0.5, 0.5, (20_000, 3)) * [length, 6, 2]
     xyz = Rotation.from_euler("z", heading, degrees=True).apply(local) + np.array([500, 700, 90])
-    patches, _ = make_patches(xyz, np.zeros(len(xyz), np.uint32), np.zeros(0, np.uint8), np.zeros(0))
+    patches, _ = make_patches(xyz, np.ones(len(xyz), np.uint32), np.ones(1, np.uint8), np.ones(1))
     halves = patch_hulls(patches, (patches.xyz[:, 0] > 501).astype(np.int32))
     box = fit_boxes(halves.joined(np.zeros(2, np.int32)))
     assert np.allclose(box.centre, [500, 700, 90], atol=0.2) and np.allclose(box.size, [length, 6, 2], atol=0.45)
