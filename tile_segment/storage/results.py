@@ -17,9 +17,9 @@ from tile_segment.storage import files, las
 from tile_segment.storage.foreign.formats import extension_of, is_foreign
 from tile_segment.storage.instances import FORMAT_VERSION, length_unit
 from tile_segment.storage.las.crs import UNITS
-from tile_segment.storage.las.extra_bytes import Dimension, find_dimensions
+from tile_segment.storage.las.extra_bytes import Dimension
 from tile_segment.storage.las.files import name_of, reading
-from tile_segment.storage.las.source import layout_of
+from tile_segment.storage.las.in_memory import extra_dimensions
 from tile_segment.storage.scene import EXTENSIONS, PointRange, Scene, check_one_crs
 
 _FOLDER_TABLE = "instances.parquet"
@@ -181,6 +181,5 @@ def _open_scan(url: str, unit: float, height_unit: float) -> las.Source:
 
 
 def _labels_of(source: las.Source) -> dict[str, Dimension]:
-    with reading(source.url) as file:
-        found = {dimension.name: dimension for dimension in find_dimensions(file, layout_of(source).header)}
+    found = extra_dimensions(source)
     return found if "instance" in found and "primitive" in found else {}
