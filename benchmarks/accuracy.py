@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 
 import tile_segment
+from tile_segment.inference.scale import estimate_scale
 from tile_segment.primitives import CYLINDER, NAMES, PLANE, TORUS
-from tile_segment.storage.las import read_dimensions
-from tile_segment.tiling.scale import estimate_scale
+from tile_segment.storage.scans.las import read_dimensions
 from tile_segment.training.metrics import Scores, evaluate
 from tile_segment.training.simulator import simulate
 

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from scenes import point_count
 
+from tile_segment.geometry.pyramid import Level
 from tile_segment.inference.gpu.engine import GpuEngine
 from tile_segment.inference.gpu.triton_engine import TritonEngine
-from tile_segment.inference.lattice import Level
 from tile_segment.inference.network import predict
 from tile_segment.storage.weights import load_weights
 

@@ -23,9 +23,10 @@ import numpy as np
 import tile_segment
 from tile_segment.cli import main as command
 from tile_segment.cli.display import Display
-from tile_segment.pipeline import collect, sort
-from tile_segment.pipeline.progress import STAGES, StageProgress
-from tile_segment.storage import labels, scene
+from tile_segment.pipeline.execution.progress import STAGES, StageProgress
+from tile_segment.pipeline.stages import collect, sort
+from tile_segment.storage.scans import scene
+from tile_segment.storage.work import labels
 
 ARGUMENTS = ["in", "-o", "out", "--config", "small.toml", "--device", "cpu", "--objects"]
 SIGNALS = [signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]

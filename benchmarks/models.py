@@ -77,8 +77,8 @@ def poisson_needs(scan: Scan, ladder: Path, error: float) -> str:
 
 def quality(options: argparse.Namespace, folder: Path) -> None:
     import tile_segment
-    from tile_segment.pipeline.meshing import build_model
-    from tile_segment.storage.results import open_result
+    from tile_segment.pipeline.stages.meshing import build_model
+    from tile_segment.storage.exports.results import open_result
 
     print(f"{'scan':16} triangles  within a spacing  supported  error mm  Poisson's triangles")
     for path in options.scans:

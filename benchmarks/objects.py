@@ -15,9 +15,9 @@ from accuracy import table
 from scipy.spatial import KDTree
 
 import tile_segment
-from tile_segment.merge.union_find import components
+from tile_segment.geometry.union_find import components
 from tile_segment.objects import grouping
-from tile_segment.storage.las import read_dimensions
+from tile_segment.storage.scans.las import read_dimensions
 from tile_segment.training.metrics import LEFT_OUT, evaluate_objects
 from tile_segment.training.simulator import OBJECT_KINDS, simulate
 

@@ -11,18 +11,19 @@ import numpy as np
 from scenes import point_count
 
 from tile_segment.configs.settings import Settings
-from tile_segment.pipeline import collect, sort
-from tile_segment.pipeline.progress import Reporter, Tracker
-from tile_segment.pipeline.resources import Resources
-from tile_segment.pipeline.runner import Runner
-from tile_segment.pipeline.survey import Jobs
-from tile_segment.pipeline.tile import split_into_tiles
-from tile_segment.storage import labels, scene, sorted_tiles, tiles
-from tile_segment.storage.shards import read_shard
-from tile_segment.storage.work import open_work
+from tile_segment.inference.scale import Scale
+from tile_segment.pipeline.execution.progress import Reporter, Tracker
+from tile_segment.pipeline.execution.resources import Resources
+from tile_segment.pipeline.execution.runner import Runner
+from tile_segment.pipeline.stages import collect, sort
+from tile_segment.pipeline.stages.survey import Jobs
+from tile_segment.pipeline.stages.tile import split_into_tiles
+from tile_segment.storage.scans import scene
+from tile_segment.storage.work import labels, sorted_tiles, tiles
+from tile_segment.storage.work.directory import open_work
+from tile_segment.storage.work.shards import read_shard
 from tile_segment.tiling import tiles as tiling
 from tile_segment.tiling.plan import Plan, split_evenly
-from tile_segment.tiling.scale import Scale
 
 SHRINK = 256
 COUNTS: Counter[str] = Counter()

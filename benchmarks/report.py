@@ -11,10 +11,10 @@ from collections import Counter
 from unittest.mock import patch
 
 import tile_segment
-from tile_segment.pipeline import report
-from tile_segment.pipeline.labels import Labeller
-from tile_segment.pipeline.sampling import Sampler
-from tile_segment.storage.tiles import TileFiles
+from tile_segment.pipeline.stages import report
+from tile_segment.pipeline.stages.labels import Labeller
+from tile_segment.pipeline.stages.sampling import Sampler
+from tile_segment.storage.work.tiles import TileFiles
 
 spent: Counter[str] = Counter()
 

@@ -57,7 +57,9 @@ class Plot:
 def scan_wood(seed: int, points: int) -> tuple[np.ndarray, np.ndarray]:
     """Trees on rolling ground, from the air or from tripods. Returns the points, and which are foliage."""
     from tile_segment.primitives import NONE
-    from tile_segment.training.simulator import dice, organic, sensors, solids, stage
+    from tile_segment.training.simulator import dice, solids, stage
+    from tile_segment.training.simulator.sensors import scanners as sensors
+    from tile_segment.training.simulator.things import organic
 
     draw, extent = dice.Dice(seed), 40
     trees = [organic.tree(draw, height, 3000) for height in (5, 9, 13, 16)]

@@ -12,7 +12,7 @@ from pathlib import Path
 from distributed import Client, LocalCluster
 
 import tile_segment
-from tile_segment.storage import las
+from tile_segment.storage.scans import las
 from tile_segment.training.simulator import simulate
 
 

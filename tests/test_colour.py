@@ -12,7 +12,7 @@ from test_pipeline_resume import Log, contents
 
 import tile_segment
 from tile_segment.report.palette import GREY, instance_colours
-from tile_segment.storage import las, scene
+from tile_segment.storage.scans import las, scene
 
 CHANNELS = ("red", "green", "blue")
 UPGRADED = (2, 3, 2, 3, 5, 5, 7, 7, 8, 10, 10)

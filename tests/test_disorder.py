@@ -8,13 +8,14 @@ from test_pipeline_resume import Log
 
 import tile_segment
 from tile_segment.configs.settings import Settings
-from tile_segment.pipeline import collect, sort
-from tile_segment.pipeline.progress import Reporter, Tracker
-from tile_segment.pipeline.resources import Resources
-from tile_segment.pipeline.runner import Runner
-from tile_segment.pipeline.tile import split_into_tiles
-from tile_segment.storage import labels, scene, tiles
-from tile_segment.storage.work import open_work
+from tile_segment.pipeline.execution.progress import Reporter, Tracker
+from tile_segment.pipeline.execution.resources import Resources
+from tile_segment.pipeline.execution.runner import Runner
+from tile_segment.pipeline.stages import collect, sort
+from tile_segment.pipeline.stages.tile import split_into_tiles
+from tile_segment.storage.scans import scene
+from tile_segment.storage.work import labels, tiles
+from tile_segment.storage.work.directory import open_work
 from tile_segment.tiling import tiles as tiling
 
 

@@ -18,7 +18,7 @@ import trimesh
 from scipy.spatial import cKDTree
 
 import tile_segment
-from tile_segment.storage.models import output, triangles
+from tile_segment.storage.exports.models import output, triangles
 
 MAP = np.array([500_000.0, 5_400_000.0, 300.0])
 FEET = 0.3048

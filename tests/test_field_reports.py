@@ -16,7 +16,7 @@ import pytest
 from test_las_files import FOOT, US_FOOT, build, make_records
 
 import tile_segment
-from tile_segment.storage import scene
+from tile_segment.storage.scans import scene
 
 UTM = np.array([500_000.0, 5_400_000.0, 300.0])
 

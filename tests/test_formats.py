@@ -15,7 +15,7 @@ from test_field_reports import UTM, assert_one_id_each
 
 import tile_segment
 from tile_segment.storage import files
-from tile_segment.storage.foreign import e57
+from tile_segment.storage.scans.foreign import e57
 from tile_segment.tiling import faces
 
 TYPES = {"f8": "double", "f4": "float", "u1": "uchar", "u4": "uint"}

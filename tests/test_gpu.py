@@ -26,12 +26,13 @@ from test_kernels import (
 )
 
 import tile_segment
+from tile_segment.geometry.cells import Cells, make_cells
+from tile_segment.geometry.neighbours import find_neighbours
+from tile_segment.geometry.pyramid import make_pyramid
 from tile_segment.inference.cpu.engine import CpuEngine, make_graph
+from tile_segment.inference.gpu import choice, lattice
 from tile_segment.inference.gpu import engine as gpu
-from tile_segment.inference.gpu import lattice
 from tile_segment.inference.gpu.halves import GpuFullError
-from tile_segment.inference.lattice import Cells, make_cells, make_pyramid
-from tile_segment.inference.neighbours import find_neighbours
 from tile_segment.inference.network import predict
 from tile_segment.storage.weights import load_weights
 from tile_segment.training.metrics import evaluate
@@ -174,7 +175,7 @@ def test_every_kernel_compiles(architecture):
 @pytest.fixture(scope="module")
 def label():
     """Labels a simulated room with a GPU engine, and returns the PQ against the CPU's labels."""
-    from tile_segment.pipeline import jobs
+    from tile_segment.pipeline.stages import jobs
 
     xyz = simulate("room", 1, 30_000, noise=0.003).xyz
     expected = tile_segment.segment_points(xyz, device="cpu")
@@ -244,10 +245,10 @@ def test_a_triton_that_cannot_compile_gives_way_with_a_warning(monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("Failed to find C compiler")
 
-    monkeypatch.setattr(gpu, "_devices", lambda most: [DEVICE])
+    monkeypatch.setattr(choice, "_devices", lambda most: [DEVICE])
     monkeypatch.setattr(TritonEngine, "launch", fail)
     with pytest.warns(UserWarning) as caught:
-        engine = gpu.open_gpu(WEIGHTS)
+        engine = choice.open_gpu(WEIGHTS)
     assert any("C compiler" in str(warning.message) for warning in caught)
     assert not isinstance(engine, TritonEngine)
     assert len(run(engine, scatter("grid", 30))["edges"]) == 30

@@ -4,8 +4,8 @@ import shutil
 
 from test_pipeline_resume import contents, run
 
-from tile_segment.merge import job
-from tile_segment.pipeline import handover
+from tile_segment.merge.job import merging as job
+from tile_segment.pipeline.execution import handover
 
 
 def test_merging_searches_for_neighbours_only_if_an_earlier_run_inferred(tmp_path, monkeypatch, yard, write_scan):

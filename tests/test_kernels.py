@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
+from tile_segment.geometry.cells import make_cells
+from tile_segment.geometry.neighbours import find_neighbours
+from tile_segment.geometry.planes import OFFSET, REACH, ROUGHNESS
+from tile_segment.geometry.pyramid import VOXEL_CELLS, Level, make_pyramid
 from tile_segment.inference.cpu.engine import CpuEngine, make_graph
-from tile_segment.inference.lattice import VOXEL_CELLS, Level, make_cells, make_pyramid
-from tile_segment.inference.neighbours import find_neighbours
 from tile_segment.inference.network import predict, weight_shapes
-from tile_segment.inference.planes import OFFSET, REACH, ROUGHNESS
 from tile_segment.inference.tensors import TorchEngine, local_planes
 
 SHAPES = ("cloud", "grid", "line", "outliers", "station", "corner")

@@ -10,7 +10,7 @@ import pyproj
 import pytest
 
 from tile_segment.errors import TileSegmentError
-from tile_segment.storage import las
+from tile_segment.storage.scans import las
 
 SIZES = (20, 28, 26, 34, 57, 63, 30, 36, 38, 59, 67)
 LABELS = {"instance": np.dtype("u4"), "primitive": np.dtype("u1")}

@@ -29,7 +29,7 @@ from test_las_files import (
 from test_las_files import save as save
 
 from tile_segment.errors import TileSegmentError
-from tile_segment.storage import las
+from tile_segment.storage.scans import las
 
 
 @pytest.mark.parametrize(

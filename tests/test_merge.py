@@ -10,11 +10,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from tile_segment.merge.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
-from tile_segment.merge.linkage import RULES, flood_fill, mean_linkage, region_growing
+from tile_segment.geometry.union_find import components
+from tile_segment.merge.job.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
+from tile_segment.merge.job.linkage import RULES, flood_fill, mean_linkage, region_growing
 from tile_segment.merge.pieces import Rim
-from tile_segment.merge.seams import seam_links
-from tile_segment.merge.union_find import components
+from tile_segment.merge.scene.seams import seam_links
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 seeds = st.integers(0, 2**31)

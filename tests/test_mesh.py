@@ -10,8 +10,8 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 import tile_segment
-from tile_segment.pipeline import meshing
-from tile_segment.shapes.model import patches
+from tile_segment.meshing import patches
+from tile_segment.pipeline.stages import meshing
 
 MAP = np.array([500_000.0, 5_400_000.0, 300.0])
 TURNED = Rotation.from_euler("xyz", [20, 35, 50], degrees=True).as_matrix()

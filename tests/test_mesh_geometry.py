@@ -5,11 +5,11 @@ import pytest
 import shapely
 from scipy.spatial import Delaunay, cKDTree
 
-from tile_segment.shapes.model.corners import close_corners
-from tile_segment.shapes.model.cover import NEIGHBOURS, Cover
-from tile_segment.shapes.model.delaunay import triangulate
-from tile_segment.shapes.model.edges import straighten
-from tile_segment.shapes.model.reliefs import mesh_free_form
+from tile_segment.meshing.corners import close_corners
+from tile_segment.meshing.cover import NEIGHBOURS, Cover
+from tile_segment.meshing.delaunay import triangulate
+from tile_segment.meshing.edges import straighten
+from tile_segment.meshing.reliefs import mesh_free_form
 
 
 def inner_triangles(uv):

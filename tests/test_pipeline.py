@@ -7,7 +7,7 @@ import pytest
 
 import tile_segment
 from tile_segment import primitives
-from tile_segment.storage import scene
+from tile_segment.storage.scans import scene
 
 SMALL = {"tile_size": 3, "job_points": 8000}
 UTM = np.array([500_000.0, 5_400_000.0, 300.0])

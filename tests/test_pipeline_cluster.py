@@ -102,7 +102,7 @@ def test_only_workers_with_a_gpu_infer_even_as_they_come_and_go(tmp_path, scan, 
 
     def stall(dask_worker):
         """After one job, the first worker hangs."""
-        from tile_segment.pipeline import jobs
+        from tile_segment.pipeline.stages import jobs
 
         if dask_worker.name == "first":
             calls = iter([jobs.infer_and_keep])

@@ -13,7 +13,7 @@ from test_las_files import LABELS, build, evlr, make_records
 from test_pipeline_resume import SMALL, Log, contents
 
 import tile_segment
-from tile_segment.storage import las, scene
+from tile_segment.storage.scans import las, scene
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 

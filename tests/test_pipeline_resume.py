@@ -15,7 +15,7 @@ import pytest
 
 import tile_segment
 from tile_segment.storage import files
-from tile_segment.storage.work import open_work
+from tile_segment.storage.work.directory import open_work
 
 SMALL = {"tile_size": 3, "job_points": 8000}
 

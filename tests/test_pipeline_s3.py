@@ -19,8 +19,10 @@ from test_pipeline_cluster import join as join
 from test_pipeline_resume import SMALL, Log, contents
 
 import tile_segment
-from tile_segment.storage import files, locks, scene
-from tile_segment.storage.work import LOCK, is_in_use, open_work
+from tile_segment.storage import files
+from tile_segment.storage.scans import scene
+from tile_segment.storage.work import locks
+from tile_segment.storage.work.directory import LOCK, is_in_use, open_work
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS")
 

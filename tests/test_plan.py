@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from tile_segment.configs.settings import Settings
 from tile_segment.errors import TileSegmentError
-from tile_segment.pipeline.progress import Reporter, Tracker
-from tile_segment.pipeline.resources import choose_resources
-from tile_segment.pipeline.runner import Runner
-from tile_segment.pipeline.survey import plan_jobs
-from tile_segment.pipeline.tile import split_into_tiles
-from tile_segment.storage.scene import array_scene
-from tile_segment.storage.work import open_work
+from tile_segment.pipeline.execution.progress import Reporter, Tracker
+from tile_segment.pipeline.execution.resources import choose_resources
+from tile_segment.pipeline.execution.runner import Runner
+from tile_segment.pipeline.stages.survey import plan_jobs
+from tile_segment.pipeline.stages.tile import split_into_tiles
+from tile_segment.storage.scans.scene import array_scene
+from tile_segment.storage.work.directory import open_work
 from tile_segment.tiling.job import MAX_JOB_VOXELS
 from tile_segment.tiling.plan import LEAST_HALO, add_halos, is_too_wide, split_evenly, split_narrow
 

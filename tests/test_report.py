@@ -23,7 +23,9 @@ import tile_segment
 from tile_segment.report import content, document, sample
 from tile_segment.report.palette import PRIMITIVE_COLOURS, class_colours, instance_colours
 from tile_segment.report.sample import Sample
-from tile_segment.storage import files, reports, scene
+from tile_segment.storage import files
+from tile_segment.storage.exports import reports
+from tile_segment.storage.scans import scene
 
 HOSTILE = "</script><!--<script><img src=x onerror=alert(1)> $data \u2028 \"'&amp; é"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]

@@ -9,7 +9,7 @@ from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, NONE, PLANE, SPHE
 from tile_segment.training.simulator import KINDS, OBJECT_KINDS, simulate
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.outlines import rectangle
-from tile_segment.training.simulator.pile import Pile
+from tile_segment.training.simulator.scenes.pile import Pile
 from tile_segment.training.simulator.shapes import ball, block, box, cylinder, dome, lathe, prism, ring, tube
 from tile_segment.training.simulator.solids import gather, union
 from tile_segment.training.simulator.stage import Stage

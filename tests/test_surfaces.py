@@ -5,8 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from tile_segment import segment_points
-from tile_segment.merge.stitch import DISTRICT_JOBS
-from tile_segment.tiling.scale import estimate_scale
+from tile_segment.inference.scale import estimate_scale
+from tile_segment.merge.scene.stitch import DISTRICT_JOBS
 from tile_segment.training.metrics import evaluate
 from tile_segment.training.simulator import simulate
 

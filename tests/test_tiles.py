@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import zarr
 
-from tile_segment.storage import scene, tables
 from tile_segment.storage.files import DamagedFileError
-from tile_segment.storage.tiles import TileFiles, TileStore
+from tile_segment.storage.scans import scene
+from tile_segment.storage.work import tables
+from tile_segment.storage.work.tiles import TileFiles, TileStore
 from tile_segment.tiling.tiles import CHUNK_POINTS, sort_into_tiles
 
 

@@ -4,7 +4,7 @@ from safetensors.numpy import save_file
 
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.cpu.engine import CpuEngine
-from tile_segment.merge.shadows import hidden_logit
+from tile_segment.merge.scene.shadows import hidden_logit
 from tile_segment.storage.weights import FORMAT, load_weights
 from tile_segment.training import descent
 from tile_segment.training import train as training

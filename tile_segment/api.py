@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tile_segment.errors import TileSegmentError
-from tile_segment.pipeline.mesh_result import Mesh
-from tile_segment.pipeline.progress import Reporter
-from tile_segment.pipeline.results import Labels, Result
+from tile_segment.pipeline.execution.progress import Reporter
+from tile_segment.pipeline.results import Labels, Mesh, Result
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -10,7 +10,7 @@ from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from tile_segment.pipeline.progress import Reporter, StageProgress
+from tile_segment.pipeline.execution.progress import Reporter, StageProgress
 
 LOG_SECONDS = 10
 

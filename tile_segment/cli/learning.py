@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from tile_segment.cli.segmenting import Device, Overwrite
+from tile_segment.cli.options import Device, Overwrite
 from tile_segment.errors import TileSegmentError
 
 
@@ -28,9 +28,10 @@ def simulate(
     """
     import numpy as np
 
-    from tile_segment.storage import files, las
-    from tile_segment.storage.outputs import check_replaceable
-    from tile_segment.storage.scene import EXTENSIONS
+    from tile_segment.storage import files
+    from tile_segment.storage.exports.outputs import check_replaceable
+    from tile_segment.storage.scans import las
+    from tile_segment.storage.scans.scene import EXTENSIONS
     from tile_segment.training import simulator
 
     kinds, things = (simulator.OBJECT_KINDS, "objects") if objects else (simulator.KINDS, "surfaces")
@@ -69,7 +70,7 @@ def train(
     """
     from tile_segment.cli.display import duration, showing_progress
     from tile_segment.configs.settings import load_settings
-    from tile_segment.storage.outputs import check_replaceable
+    from tile_segment.storage.exports.outputs import check_replaceable
 
     chosen = load_settings(None, {"device": device}).device
     check_replaceable(output, overwrite)
@@ -115,7 +116,7 @@ def evaluate(
 
 
 def score(truth: str, result: str, objects: bool | None = False) -> dict[str, Any]:
-    from tile_segment.storage.las import dimension_names, read_dimensions
+    from tile_segment.storage.scans.las import dimension_names, read_dimensions
     from tile_segment.training import metrics
 
     if objects is None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tile_segment import api
-from tile_segment.cli.segmenting import Overwrite
+from tile_segment.cli.options import Overwrite
 
 _FORMATS = "Triangles: .glb, .ply, .obj. CAD: .dxf. BIM: .ifc. GIS: .parquet. The instance table: .csv."
 

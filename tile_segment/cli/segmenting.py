@@ -8,10 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from tile_segment import api
+from tile_segment.cli.options import Device, Overwrite
 from tile_segment.pipeline.results import Result
-
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
-Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where the network runs. Default: a GPU if any.")]
 
 
 def segment(
@@ -92,7 +90,7 @@ def _segment(inputs: list[str], output: str | None, scheduler: str | None, **opt
     from tile_segment.cli.display import showing_progress
 
     if scheduler:
-        from tile_segment.pipeline.cluster import connect
+        from tile_segment.pipeline.execution.cluster import connect
     with connect(scheduler) if scheduler else nullcontext() as client, showing_progress() as display:
         result = api.segment(inputs, output, client=client, reporter=display, **options)
     print(_summary(result, time.monotonic() - started))

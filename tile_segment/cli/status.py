@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tile_segment.errors import TileSegmentError
-from tile_segment.pipeline.progress import OBJECT_STAGES, OCCASIONAL_STAGES, STAGES
+from tile_segment.pipeline.execution.progress import OBJECT_STAGES, OCCASIONAL_STAGES, STAGES
 
 
 def status(
@@ -16,7 +16,7 @@ def status(
     """Show how far a run is, from its work directory."""
     from tile_segment.cli.display import duration, short_path
     from tile_segment.storage import files
-    from tile_segment.storage.work import is_in_use, read_manifest
+    from tile_segment.storage.work.directory import is_in_use, read_manifest
 
     url = files.absolute(path)
     with files.naming_remote_faults():

@@ -17,7 +17,8 @@ def view(
     """Open the report of a result in a browser."""
     import webbrowser
 
-    from tile_segment.storage import files, reports
+    from tile_segment.storage import files
+    from tile_segment.storage.exports import reports
 
     with files.naming_remote_faults():
         url = reports.find_report(result)
@@ -31,9 +32,9 @@ def view(
 
 def _with_model(page: str, table: str, tolerance: float | None) -> str:
     from tile_segment.cli.display import showing_progress
-    from tile_segment.pipeline.meshing import build_model
+    from tile_segment.pipeline.stages.meshing import build_model
     from tile_segment.report.document import with_model
-    from tile_segment.storage.results import open_result
+    from tile_segment.storage.exports.results import open_result
 
     result = open_result(table)
     with showing_progress() as display:

@@ -1,15 +1,14 @@
 """Choosing where the network runs. torch is imported only if it may find a GPU, as the import takes seconds."""
 
 import ctypes.util
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.cpu.engine import CpuEngine
 from tile_segment.inference.network import Engine
-
-if TYPE_CHECKING:
-    from tile_segment.storage.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,10 @@ def pick_device(wanted: str = "auto") -> Device:
     return Device("cpu", "CPU")
 
 
-def open_engine(device: Device, weights: "Weights", threads: int = 1) -> Engine:
+def open_engine(device: Device, weights: Mapping[str, np.ndarray], threads: int = 1) -> Engine:
     """`threads` is the number of cores that one job may use."""
     if device.kind == "cpu":
-        return CpuEngine(weights.tensors, threads)
-    from tile_segment.inference.gpu.engine import open_gpu
+        return CpuEngine(weights, threads)
+    from tile_segment.inference.gpu.choice import open_gpu
 
-    return open_gpu(weights.tensors, _most_gpus)
+    return open_gpu(weights, _most_gpus)

@@ -6,8 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from tile_segment.inference.lattice import VOXEL_CELLS, Array, Cells, Level
-from tile_segment.inference.planes import PAIR_WIDTH
+from tile_segment.geometry.arrays import Array
+from tile_segment.geometry.cells import Cells
+from tile_segment.geometry.planes import PAIR_WIDTH
+from tile_segment.geometry.pyramid import VOXEL_CELLS, Level
 
 
 @dataclass(frozen=True)

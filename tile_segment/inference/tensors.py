@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tile_segment.inference import planes as formulas
+from tile_segment.geometry import planes as formulas
+from tile_segment.geometry.cells import Cells
+from tile_segment.geometry.lanes import WIDTH
+from tile_segment.geometry.planes import TRIALS, Vector
+from tile_segment.geometry.pyramid import Level
 from tile_segment.inference.cpu.engine import make_graph
-from tile_segment.inference.lanes import WIDTH
-from tile_segment.inference.lattice import Cells, Level
 from tile_segment.inference.network import Graph
-from tile_segment.inference.planes import TRIALS, Vector
 
 
 def edge_vectors(xyz: Tensor, ends: Tensor) -> Vector:

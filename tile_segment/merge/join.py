@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from tile_segment.geometry.algebra import along, copy, length, minus, vector
+from tile_segment.geometry.union_find import find, number_sets
 from tile_segment.kernels import kernel, subroutine
-from tile_segment.merge.union_find import find, number_sets
 from tile_segment.primitives import PLANE
-from tile_segment.shapes.algebra import along, copy, length, minus, vector
 from tile_segment.shapes.choice import noise_floor
 from tile_segment.shapes.fit import Groups, draw, pick
 from tile_segment.shapes.refine import refine, rms

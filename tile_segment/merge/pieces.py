@@ -1,21 +1,17 @@
 """Pieces: the part of each region that lies in a job's core, in the few numbers that stitching needs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 
+from tile_segment.geometry.algebra import accumulate, along, dot, minus, vector
+from tile_segment.geometry.union_find import group_rows, relabel, renumber
 from tile_segment.kernels import kernel
-from tile_segment.merge.regions import CellGraph, Regions
-from tile_segment.merge.union_find import group_rows, relabel
+from tile_segment.merge.job.regions import CellGraph, Regions
 from tile_segment.primitives import PLANE
-from tile_segment.shapes.algebra import accumulate, along, dot, minus, vector
 from tile_segment.shapes.fit import pick
 from tile_segment.shapes.surface import AXIS, CENTRE, KIND, distance, is_fitted
 from tile_segment.tiling.job import JobPoints
-
-Table = TypeVar("Table", bound=Any)
 
 SAMPLES = 64  # kept of a flat piece, at the least; a curved one keeps four times as many
 FITTING = 768  # kept of a larger piece, for a precise fit
@@ -64,16 +60,12 @@ class Pieces:
         return len(self.summaries.points)
 
 
-def concatenate(tables: Sequence[Table]) -> Table:
-    return type(tables[0])(*(np.concatenate([getattr(t, f.name) for t in tables]) for f in fields(tables[0])))
-
-
 def make_pieces(points: JobPoints, region: np.ndarray, graph: CellGraph, regions: Regions) -> tuple[np.ndarray, Pieces]:
     """The piece of each point, and the pieces. `region` is that of each point."""
     region = np.where(points.owns(points.xyz), region, np.int32(-1))
     owned = points.owns(graph.cells[:, :3])
     present = np.bincount(region + 1, minlength=len(regions.shapes) + 1)[1:] > 0
-    numbers = np.where(present, np.cumsum(present) - 1, -1)
+    numbers = renumber(present)
     piece, of_cell, shapes = relabel(region, numbers), relabel(regions.labels, numbers), regions.shapes[present]
 
     counts, sums = _sum_points(np.ascontiguousarray(points.xyz), piece, shapes)

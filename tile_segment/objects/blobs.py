@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tile_segment.geometry.algebra import principal_axes, put, times, vector
+from tile_segment.geometry.union_find import label_count
 from tile_segment.kernels import kernel
-from tile_segment.merge.union_find import label_count
 from tile_segment.objects.patches import Patches
-from tile_segment.shapes.algebra import principal_axes, put, times, vector
 
 GRAIN = 0.005  # the variance that even a single point is given
 

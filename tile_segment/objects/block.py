@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from tile_segment.geometry.union_find import label_count, renumber
 from tile_segment.merge.pieces import Rim
-from tile_segment.merge.union_find import label_count
 from tile_segment.objects import grouping, network
 from tile_segment.objects.boxes import Hulls, patch_hulls
 from tile_segment.objects.graph import FARTHEST, make_graph
@@ -77,7 +77,7 @@ def find_objects(
     found = objects.of_patch
 
     present = np.bincount(found[:core], minlength=label_count(found)) > 0
-    piece = np.where(present, np.cumsum(present) - 1, -1).astype(np.int32)[found]
+    piece = renumber(present)[found]
     own = piece[:core]
     votes = sum_rows(objects.classes[found[:core]], own, graph.blobs.area[:core], label_count(own))
     members = Members(np.arange(core), patches.instance[:core], patches.points[:core]).summed(own)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tile_segment.geometry.union_find import label_count
 from tile_segment.kernels import kernel
-from tile_segment.merge.union_find import label_count
 from tile_segment.objects.patches import Patches
 
 WAYS = 16

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
-from tile_segment.merge.fragments import CERTAIN, Decisions
-from tile_segment.merge.linkage import mean_linkage
+from tile_segment.merge.job.fragments import CERTAIN, Decisions
+from tile_segment.merge.job.linkage import mean_linkage
 from tile_segment.objects.blobs import Blobs
 from tile_segment.objects.graph import Graph
 from tile_segment.objects.network import Prediction

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tile_segment.inference.lattice import Cells, dilate
-from tile_segment.inference.neighbours import find_neighbours
+from tile_segment.geometry.algebra import Vector, dot, length, minus, times, vector
+from tile_segment.geometry.cells import Cells
+from tile_segment.geometry.morton import morton_key
+from tile_segment.geometry.neighbours import find_neighbours
 from tile_segment.kernels import inline, kernel
 from tile_segment.objects.blobs import Blobs
 from tile_segment.objects.patches import Patches
 from tile_segment.primitives import CYLINDER, FREE_FORM, NONE, PLANE
-from tile_segment.shapes.algebra import Vector, dot, length, minus, times, vector
 
 SIZES = (1.0, 3.0, 8.0, 24.0)  # of the voxels at each level
 NODE_WIDTH, PATCH_WIDTH, PAIR_WIDTH = 16, 24, 16
@@ -83,8 +84,7 @@ def _numbers(keys: np.ndarray) -> np.ndarray:
 
 
 def _voxels(xyz: np.ndarray, size: float) -> np.ndarray:
-    x, y, z = dilate(np.floor(xyz / size).astype(np.int64) & 0x1FFFFF).T
-    return x | y << 1 | z << 2
+    return morton_key(*(np.floor(xyz / size).astype(np.int64) & 0x1FFFFF).T)
 
 
 def _level(blobs: Blobs, size: float, surface: np.ndarray, parent: np.ndarray, share: np.ndarray) -> Level:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from tile_segment.inference.lattice import Array
+from tile_segment.geometry.arrays import Array
+from tile_segment.geometry.union_find import components
 from tile_segment.kernels import kernel
-from tile_segment.merge.union_find import components
 from tile_segment.objects import network
 from tile_segment.objects.fragments import Contacts, Fragments, decide, link_patches, make_fragments
 from tile_segment.objects.graph import Graph

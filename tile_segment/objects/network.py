@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tile_segment.inference.lattice import Array
+from tile_segment.geometry.arrays import Array
 from tile_segment.objects.graph import NODE_WIDTH, PAIR_WIDTH, PATCH_WIDTH, SIZES, Graph, Level
 from tile_segment.objects.operations import CHANNELS, Operations
 

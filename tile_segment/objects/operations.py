@@ -5,11 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
+from tile_segment.geometry.arrays import Array
+from tile_segment.geometry.lanes import WIDTH, larger, load, store
+from tile_segment.geometry.union_find import label_count
 from tile_segment.inference.cpu import dense
-from tile_segment.inference.lanes import WIDTH, larger, load, store
-from tile_segment.inference.lattice import Array
 from tile_segment.kernels import inline, kernel
-from tile_segment.merge.union_find import label_count
 from tile_segment.objects.graph import PAIR_WIDTH, Level
 
 CHANNELS = 4 * WIDTH

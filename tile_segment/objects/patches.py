@@ -3,13 +3,12 @@
 Lengths in this package are in patch sizes.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
-from tile_segment.inference.lattice import dilate
+from tile_segment.geometry.morton import morton_key
 from tile_segment.kernels import kernel
-from tile_segment.merge.pieces import Table
 from tile_segment.primitives import FREE_FORM, PLANE
 
 FEW = 12  # points: a voxel of two or four times the size that holds no more is not divided
@@ -31,11 +30,6 @@ class Patches:
 
     def __len__(self) -> int:
         return len(self.points)
-
-
-def take(table: Table, rows: np.ndarray) -> Table:
-    """Some rows of a dataclass of arrays."""
-    return type(table)(*(getattr(table, field.name)[rows] for field in fields(table)))
 
 
 def patch_size(spacing: float, area: float) -> float:
@@ -74,7 +68,7 @@ def _quantise(xyz: np.ndarray, corner: np.ndarray) -> tuple[np.ndarray, np.ndarr
     for p in range(len(xyz)):
         for axis in range(3):
             steps[p, axis] = int((xyz[p, axis] - corner[axis]) * STEPS)
-            keys[p] |= dilate(np.int64(steps[p, axis] // STEPS)) << axis
+        keys[p] = morton_key(steps[p, 0] // STEPS, steps[p, 1] // STEPS, steps[p, 2] // STEPS)
     return steps, keys
 
 

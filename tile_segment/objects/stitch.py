@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tile_segment.merge.pieces import concatenate
-from tile_segment.merge.seams import seam_links
-from tile_segment.merge.union_find import components, label_count, relabel
+from tile_segment.geometry.arrays import concatenate
+from tile_segment.geometry.union_find import components, label_count, relabel, renumber
+from tile_segment.merge.scene.seams import seam_links
 from tile_segment.objects.block import Members, ObjectPieces
 from tile_segment.objects.boxes import Boxes, fit_boxes
 from tile_segment.objects.operations import sum_rows
@@ -44,7 +44,7 @@ def stitch_objects(blocks: Sequence[ObjectPieces], classes: Sequence[int], min_p
     votes = sum_rows(np.concatenate([b.votes for b in blocks]), joined, np.ones(len(joined)), label_count(joined))
 
     wanted = points >= min_points
-    row = np.where(wanted, np.cumsum(wanted) - 1, -1)
+    row = renumber(wanted)
     on_surface = np.bincount(members.instance, members.points)[members.instance]
     listed = members.points >= MEMBER * np.minimum(on_surface, points[members.owner])
     listed &= wanted[members.owner] & (members.instance > 0)

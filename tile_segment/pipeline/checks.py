@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from tile_segment.configs.settings import Settings
 from tile_segment.errors import TileSegmentError
-from tile_segment.pipeline.labels import dimensions
-from tile_segment.pipeline.resources import WORK_BYTES_PER_POINT
-from tile_segment.storage import files, las
-from tile_segment.storage.outputs import Outputs, is_mesh, waveforms_beside
+from tile_segment.pipeline.execution.resources import WORK_BYTES_PER_POINT
+from tile_segment.pipeline.stages.labels import dimensions
+from tile_segment.storage import files
+from tile_segment.storage.exports.outputs import Outputs, is_mesh, waveforms_beside
+from tile_segment.storage.scans import las
 from tile_segment.storage.space import check_room
-from tile_segment.storage.work import WorkDir
+from tile_segment.storage.work.directory import WorkDir
 
 
 def check_outputs(sources: Sequence[las.Source], outputs: Outputs, work: WorkDir, settings: Settings) -> None:

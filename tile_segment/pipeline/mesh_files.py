@@ -2,14 +2,14 @@
 
 import os
 
-from tile_segment.pipeline.mesh_result import Mesh
-from tile_segment.pipeline.meshing import build_model
-from tile_segment.pipeline.progress import Reporter
+from tile_segment.pipeline.execution.progress import Reporter
+from tile_segment.pipeline.results import Mesh
+from tile_segment.pipeline.stages.meshing import build_model
 from tile_segment.storage import files
-from tile_segment.storage.foreign.formats import extension_of
-from tile_segment.storage.models.output import TABLE, check_output, writer_of, writing_whole
-from tile_segment.storage.models.tables import write_csv
-from tile_segment.storage.results import open_result
+from tile_segment.storage.exports.models.output import TABLE, check_output, writer_of, writing_whole
+from tile_segment.storage.exports.models.tables import write_csv
+from tile_segment.storage.exports.results import open_result
+from tile_segment.storage.scans.foreign.formats import extension_of
 
 
 @files.naming_remote_faults()

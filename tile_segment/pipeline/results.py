@@ -1,4 +1,4 @@
-"""What `segment` and `segment_points` return."""
+"""What `segment`, `segment_points` and `mesh` return."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -41,3 +41,13 @@ class Labels:
     object: "np.ndarray | None" = None  # (n,) uint32 from 1; 0 is none. These three need objects=True
     object_class: "np.ndarray | None" = None  # (n,) uint8
     object_table: "pa.Table | None" = None  # a row per object
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """The light model's triangles. Instances that meet share their vertices."""
+
+    vertices: "np.ndarray"  # (v, 3) float64, in the scan's coordinates and units
+    triangles: "np.ndarray"  # (t, 3) int32
+    instance: "np.ndarray"  # (t,) uint32: the id of each triangle's instance
+    tolerance: float  # metres

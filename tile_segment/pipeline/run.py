@@ -14,24 +14,32 @@ from tile_segment.configs.settings import Settings
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.devices import pick_device
 from tile_segment.pipeline.checks import check_outputs, describe_inputs
-from tile_segment.pipeline.convert import convert_to_las
-from tile_segment.pipeline.jobs import find_pieces, stitch_pieces
-from tile_segment.pipeline.labels import NORMALS, Labeller, dimensions
-from tile_segment.pipeline.progress import Reporter, Tracker
-from tile_segment.pipeline.report import write_report
-from tile_segment.pipeline.resources import choose_resources
+from tile_segment.pipeline.execution.progress import Reporter, Tracker
+from tile_segment.pipeline.execution.resources import choose_resources
+from tile_segment.pipeline.execution.runner import Runner
 from tile_segment.pipeline.results import Labels, Result
-from tile_segment.pipeline.runner import Runner
-from tile_segment.pipeline.sampling import Sampler
-from tile_segment.pipeline.survey import plan_jobs
-from tile_segment.pipeline.tile import split_into_tiles
-from tile_segment.pipeline.write import objects_of, read_ahead, table_of, write_staged
-from tile_segment.storage import files, las
-from tile_segment.storage.outputs import Outputs, choose_outputs
-from tile_segment.storage.scene import Scene, UnusableSceneError, array_scene, file_scene, find_inputs, open_sources
+from tile_segment.pipeline.stages.convert import convert_to_las
+from tile_segment.pipeline.stages.jobs import find_pieces, stitch_pieces
+from tile_segment.pipeline.stages.labels import NORMALS, Labeller, dimensions
+from tile_segment.pipeline.stages.report import write_report
+from tile_segment.pipeline.stages.sampling import Sampler
+from tile_segment.pipeline.stages.survey import plan_jobs
+from tile_segment.pipeline.stages.tile import split_into_tiles
+from tile_segment.pipeline.stages.write import objects_of, read_ahead, table_of, write_staged
+from tile_segment.storage import files
+from tile_segment.storage.exports.outputs import Outputs, choose_outputs
+from tile_segment.storage.scans import las
+from tile_segment.storage.scans.scene import (
+    Scene,
+    UnusableSceneError,
+    array_scene,
+    file_scene,
+    find_inputs,
+    open_sources,
+)
 from tile_segment.storage.space import naming_a_full_disk
 from tile_segment.storage.weights import load_object_weights, load_weights
-from tile_segment.storage.work import MANIFEST, open_work, read_manifest
+from tile_segment.storage.work.directory import MANIFEST, open_work, read_manifest
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -46,7 +54,7 @@ def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Run
     instances = stitch_pieces(pieces, settings, runner)
     if not settings.objects:
         return Labeller(scene, pieces, instances, None, runner)
-    from tile_segment.pipeline.objects import group_objects
+    from tile_segment.pipeline.stages.objects import group_objects
 
     return Labeller(scene, pieces, instances, group_objects(pieces, instances, runner), runner)
 
@@ -80,7 +88,7 @@ def run_files(
         runner = Runner(work, resources, Tracker(reporter), None)
         try:
             if client:
-                from tile_segment.pipeline.cluster import Cluster
+                from tile_segment.pipeline.execution.cluster import Cluster
 
                 shared = [f"{work_url}/{MANIFEST}", *urls, *filter(files.is_local, [outputs.folder])]
                 runner.cluster = Cluster(client, settings.device, [*shared, *filter(None, [settings.model])])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tile_segment.geometry.algebra import accumulate, copy, dot, length, minus, principal_axes, vector
 from tile_segment.kernels import subroutine
 from tile_segment.primitives import CYLINDER, FREE_FORM, NONE, PLANE, TORUS
-from tile_segment.shapes.algebra import accumulate, copy, dot, length, minus, principal_axes, vector
 from tile_segment.shapes.guesses import guess_axes, guess_plane, guess_revolved
 from tile_segment.shapes.refine import FREEDOM, refine, rms
 from tile_segment.shapes.surface import (

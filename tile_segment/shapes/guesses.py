@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from tile_segment.kernels import subroutine
-from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE
-from tile_segment.shapes.algebra import (
+from tile_segment.geometry.algebra import (
     Vector,
     accumulate,
     along,
@@ -18,6 +16,8 @@ from tile_segment.shapes.algebra import (
     times,
     vector,
 )
+from tile_segment.kernels import subroutine
+from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE
 from tile_segment.shapes.surface import AXIS, CENTRE, KIND, NORMAL, RADIUS, SECOND, locate
 
 AXES = 5

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tile_segment.geometry.algebra import along, copy, dot, eliminate, perpendiculars, put, unit, vector
 from tile_segment.kernels import subroutine
 from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
-from tile_segment.shapes.algebra import along, copy, dot, eliminate, perpendiculars, put, unit, vector
 from tile_segment.shapes.surface import (
     AXIS,
     CENTRE,

@@ -6,9 +6,9 @@ describes them all. A shape is a row of float64, in voxels.
 
 import numpy as np
 
+from tile_segment.geometry.algebra import Vector, along, dot, length, minus, put, times, vector
 from tile_segment.kernels import inline, kernel
 from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
-from tile_segment.shapes.algebra import Vector, along, dot, length, minus, put, times, vector
 
 # Columns of a shape. A cone's RADIUS is the one at its CENTRE, and its SECOND is the half angle, in radians.
 # A torus's SECOND is its minor radius. SIGMA is the rms distance of the inliers, and SHARE their share of the sample.

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tile_segment.inference.lattice import morton_keys
+from tile_segment.geometry.morton import morton_keys
 from tile_segment.kernels import inline, kernel
 from tile_segment.tiling.plan import split_evenly
 

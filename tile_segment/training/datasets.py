@@ -5,8 +5,8 @@ import numpy as np
 from tile_segment.configs.recipe import Recipe
 from tile_segment.errors import TileSegmentError
 from tile_segment.primitives import FREE_FORM, NONE
-from tile_segment.storage.las import read_dimensions
-from tile_segment.storage.scene import open_sources
+from tile_segment.storage.scans.las import read_dimensions
+from tile_segment.storage.scans.scene import open_sources
 from tile_segment.training.examples import Example, cut_crops
 from tile_segment.training.metrics import LEFT_OUT
 from tile_segment.training.simulator import KINDS, simulate

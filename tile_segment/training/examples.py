@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from tile_segment.configs.recipe import Recipe
 from tile_segment.inference.cpu.engine import make_graph
 from tile_segment.inference.network import Graph
-from tile_segment.tiling.scale import estimate_scale
+from tile_segment.inference.scale import estimate_scale
 from tile_segment.training.metrics import LEFT_OUT
 
 CROP_RADIUS = 500  # voxels, at most

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tile_segment.geometry.planes import OFFSET, REACH
 from tile_segment.inference.network import Graph, Prediction
-from tile_segment.inference.planes import OFFSET, REACH
 from tile_segment.training.examples import Example
 from tile_segment.training.metrics import LEFT_OUT
 

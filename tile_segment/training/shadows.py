@@ -7,14 +7,14 @@ import torch
 from scipy.spatial import cKDTree
 
 from tile_segment.inference.cpu.engine import CpuEngine
-from tile_segment.inference.job import infer_job
-from tile_segment.merge.gaps import find_gaps, outline
-from tile_segment.merge.job import merge_job
-from tile_segment.merge.shadows import gap_features, hidden_logit
-from tile_segment.merge.stitch import gather_samples
+from tile_segment.inference.scale import estimate_scale
+from tile_segment.merge.job.decisions import infer_job
+from tile_segment.merge.job.merging import merge_job
+from tile_segment.merge.scene.gaps import find_gaps, outline
+from tile_segment.merge.scene.shadows import gap_features, hidden_logit
+from tile_segment.merge.scene.stitch import gather_samples
 from tile_segment.storage.weights import load_weights, save_weights
 from tile_segment.tiling.job import whole_job
-from tile_segment.tiling.scale import estimate_scale
 from tile_segment.training.datasets import FIRST_SEED
 from tile_segment.training.simulator import simulate
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tile_segment.inference.lanes import WIDTH, larger, load, store
+from tile_segment.geometry.lanes import WIDTH, larger, load, store
 from tile_segment.kernels import inline, kernel
 
 BLOCK = 128  # rows at a time: they stay in the first-level cache

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tile_segment.inference import planes as formulas
-from tile_segment.inference.lanes import WIDTH, Lanes, gather, larger, load, repeat, store, total
-from tile_segment.inference.planes import PAIR_WIDTH, TRIALS, Plane, Vector
+from tile_segment.geometry import planes as formulas
+from tile_segment.geometry.lanes import WIDTH, Lanes, gather, larger, load, repeat, store, total
+from tile_segment.geometry.planes import PAIR_WIDTH, TRIALS, Plane, Vector
 from tile_segment.kernels import inline, kernel
 
 

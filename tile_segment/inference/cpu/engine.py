@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from tile_segment.geometry.cells import make_cells
+from tile_segment.geometry.lanes import WIDTH
+from tile_segment.geometry.neighbours import find_neighbours
+from tile_segment.geometry.planes import PLANE_WIDTH
+from tile_segment.geometry.pyramid import Level, make_pyramid
 from tile_segment.inference.cpu import dense, edges
-from tile_segment.inference.lanes import WIDTH
-from tile_segment.inference.lattice import Level, make_cells, make_pyramid
-from tile_segment.inference.neighbours import find_neighbours
 from tile_segment.inference.network import Graph
-from tile_segment.inference.planes import PLANE_WIDTH
 from tile_segment.kernels import spread
 
 

@@ -1,9 +1,8 @@
-"""The engine for CUDA GPUs: who may use which GPU, and the choice of kernels."""
+"""The engine for CUDA GPUs: who may use which GPU."""
 
 import threading
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from queue import SimpleQueue
 
@@ -11,13 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tile_segment.geometry.pyramid import Level
 from tile_segment.inference.cpu.engine import make_graph
 from tile_segment.inference.gpu.halves import GpuFullError
-from tile_segment.inference.lattice import Level
-from tile_segment.inference.network import Engine, Graph, predict
+from tile_segment.inference.network import Graph
 from tile_segment.inference.tensors import TorchEngine
-
-LEAST_FREE_BYTES = 2**29
 
 
 @dataclass
@@ -84,50 +81,3 @@ class GpuEngine(TorchEngine):
 
     def unpool(self, x: Tensor, coarse: Tensor, level: Level) -> Tensor:
         return x.add_(coarse.index_select(0, level.parent))
-
-
-def open_gpu(weights: Mapping[str, np.ndarray], most: int | None = None) -> Engine:
-    """The fastest engine that works here, on up to `most` GPUs. Triton can be installed and yet lack a C compiler."""
-    devices = _devices(most)
-    for name, load in (("Triton", _triton), ("spconv", _spconv)):
-        try:
-            engine = load()(weights, devices)
-            _warm_up(engine, len(devices))
-            return engine
-        except GpuFullError:
-            raise
-        except Exception as error:
-            if not (isinstance(error, ModuleNotFoundError) and error.name == name.lower()):
-                warnings.warn(f"{name} does not work here, so slower GPU code runs: {error!r:.300}", stacklevel=2)
-    return GpuEngine(weights, devices)
-
-
-def _devices(most: int | None) -> list[str]:
-    """The GPUs that other programs have not filled, or else the first."""
-    devices = []
-    for index in range(torch.cuda.device_count())[:most]:
-        with suppress(RuntimeError):  # too full even to ask
-            if torch.cuda.mem_get_info(index)[0] >= LEAST_FREE_BYTES:
-                devices.append(f"cuda:{index}")
-    return devices or ["cuda:0"]
-
-
-def _triton() -> type[GpuEngine]:
-    from tile_segment.inference.gpu.triton_engine import TritonEngine
-
-    return TritonEngine
-
-
-def _spconv() -> type[GpuEngine]:
-    from tile_segment.inference.gpu.spconv_engine import SpconvEngine
-
-    return SpconvEngine
-
-
-def _warm_up(engine: Engine, turns: int) -> None:
-    """Compile and run every kernel. Turns go round the GPUs."""
-    xyz = np.random.default_rng(0).uniform(0, 6, (100, 3))
-    for _ in range(turns):
-        with engine.turn():
-            if not np.isfinite(engine.to_host(predict(engine, engine.graph(xyz)).edges)).all():
-                raise ArithmeticError("the scores of a trial scene are not finite")

@@ -6,7 +6,7 @@ from typing import Any
 import triton
 import triton.language as tl
 
-from tile_segment.inference import lanes, planes
+from tile_segment.geometry import lanes, planes
 
 WIDTH = tl.constexpr(lanes.WIDTH)
 # A kernel that takes any number of rows without compiling again.

@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from tile_segment.errors import TileSegmentError
-from tile_segment.inference.lattice import make_cells
-from tile_segment.inference.neighbours import find_neighbours
+from tile_segment.geometry.cells import make_cells
+from tile_segment.geometry.neighbours import find_neighbours
 
 HALO_EDGES = 12  # a half's halo is what this many edges reach from it
 LEAST_CELLS = 1000

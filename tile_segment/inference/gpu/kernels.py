@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 from triton.language import tensor
 
+from tile_segment.geometry.planes import PAIR_WIDTH, PLANE_WIDTH
 from tile_segment.inference.gpu.formulas import (
     WIDTH,
     cell_features,
@@ -16,7 +17,6 @@ from tile_segment.inference.gpu.formulas import (
     sharp_weights,
     trusted_weights,
 )
-from tile_segment.inference.planes import PAIR_WIDTH, PLANE_WIDTH
 
 PAIR, PLANE = tl.constexpr(PAIR_WIDTH), tl.constexpr(PLANE_WIDTH)
 

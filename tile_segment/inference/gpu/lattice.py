@@ -4,7 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool1d
 
-from tile_segment.inference.lattice import FRACTION, KEY_LEVELS, VOXEL_CELLS, Cells, Level, dilate, step
+from tile_segment.geometry.cells import FRACTION, Cells
+from tile_segment.geometry.morton import KEY_LEVELS, dilate, step
+from tile_segment.geometry.pyramid import VOXEL_CELLS, Level
 
 
 def make_cells(xyz: Tensor) -> Cells:

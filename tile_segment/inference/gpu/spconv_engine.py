@@ -4,8 +4,8 @@ import torch
 from spconv.pytorch.ops import indice_conv
 from torch import Tensor
 
+from tile_segment.geometry.pyramid import Level
 from tile_segment.inference.gpu.engine import GpuEngine
-from tile_segment.inference.lattice import Level
 
 
 class SpconvEngine(GpuEngine):

@@ -7,13 +7,13 @@ import torch
 import triton
 from torch import Tensor
 
+from tile_segment.geometry.lanes import WIDTH
+from tile_segment.geometry.planes import PLANE_WIDTH, TRIALS
+from tile_segment.geometry.pyramid import Level
 from tile_segment.inference.gpu import kernels, neighbours
 from tile_segment.inference.gpu.engine import GpuEngine
 from tile_segment.inference.gpu.lattice import make_cells, make_pyramid
-from tile_segment.inference.lanes import WIDTH
-from tile_segment.inference.lattice import Level
 from tile_segment.inference.network import Graph
-from tile_segment.inference.planes import PLANE_WIDTH, TRIALS
 
 
 class TritonEngine(GpuEngine):

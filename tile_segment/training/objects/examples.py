@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from tile_segment.api import segment_points
-from tile_segment.merge.pieces import concatenate
+from tile_segment.configs.settings import Settings
+from tile_segment.geometry.arrays import concatenate, take
 from tile_segment.objects.graph import Graph, make_graph
 from tile_segment.objects.grouping import best_rows
-from tile_segment.objects.patches import Patches, make_patches, patch_size, take
+from tile_segment.objects.patches import Patches, make_patches, patch_size
+from tile_segment.pipeline.execution.progress import Reporter
+from tile_segment.pipeline.run import run_points
 from tile_segment.primitives import NAMES
 
 VIEWS = 4  # of each scan, with different headings and patch sizes
@@ -45,7 +47,7 @@ class View:
 
 
 def find_surfaces(xyz: np.ndarray, objects: np.ndarray, classes: np.ndarray) -> Surfaced:
-    labels = segment_points(xyz, workers=1, device="cpu")
+    labels = run_points(xyz, Settings(workers=1, device="cpu"), Reporter())
     primitives = np.array([NAMES.index(name) for name in labels.table["primitive"].to_pylist()], np.uint8)
     spacing = float(labels.table.schema.metadata[b"spacing_metres"])
     return Surfaced(xyz, objects, classes, labels.instance, primitives, labels.table["area"].to_numpy(), spacing)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tile_segment.inference.lanes import WIDTH, bits_at_most, first_bit, load, store
+from tile_segment.geometry.lanes import WIDTH, bits_at_most, first_bit, load, store
+from tile_segment.geometry.union_find import label_count
 from tile_segment.kernels import kernel
-from tile_segment.merge.union_find import label_count
 from tile_segment.objects.graph import PAIR_WIDTH, Level
 from tile_segment.objects.operations import CHANNELS, edge_values, strongest_edges
 

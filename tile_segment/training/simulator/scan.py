@@ -7,7 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from tile_segment.primitives import NONE
-from tile_segment.training.simulator import (
+from tile_segment.training.simulator.dice import Dice
+from tile_segment.training.simulator.scenes import (
     avenue,
     clutter,
     gaps,
@@ -20,8 +21,7 @@ from tile_segment.training.simulator import (
     tabletop,
     town,
 )
-from tile_segment.training.simulator.dice import Dice
-from tile_segment.training.simulator.effects import Effects, measure, median_spacing, survivors
+from tile_segment.training.simulator.sensors.effects import Effects, measure, median_spacing, survivors
 from tile_segment.training.simulator.stage import Hits, Stage
 from tile_segment.training.simulator.surfaces import Surfaces
 

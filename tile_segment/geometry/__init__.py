@@ -1,0 +1,1 @@
+"""Vector lanes, Morton keys, cells, neighbours, local planes and union-find."""

@@ -1,0 +1,1 @@
+"""Within one job: from scored edges to pieces of surface."""

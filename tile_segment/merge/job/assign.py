@@ -1,0 +1,130 @@
+"""Give each cell, and then each point, the nearby region whose surface it lies on."""
+
+import numpy as np
+
+from tile_segment.geometry.algebra import Vector, dot, minus, vector
+from tile_segment.kernels import inline, kernel
+from tile_segment.shapes.surface import NORMAL, REACH, ROUGHNESS, SIGMA, distance, is_fitted
+
+ADMISSION = 3.2  # sigmas: a cell joins another region only this close to its surface
+LOYALTY = 1.0  # the cost of leaving the region that the network chose
+COMPANY = 1.5  # the weight of how many neighbours a region has
+TURN = 2.0  # the cost of a normal at right angles to the surface's
+
+
+@inline
+def _miss(shape: np.ndarray, witness: np.ndarray, point: Vector) -> tuple[float, float, Vector]:
+    """A point's distance to a region in sigmas, the sigma, and the normal. Free-form ones use the witness's plane."""
+    if is_fitted(shape):
+        residual, normal = distance(shape, point)
+        return abs(residual) / shape[SIGMA], shape[SIGMA], normal
+    normal, sigma = vector(witness, NORMAL), 1.5 * witness[ROUGHNESS] + 0.02 * witness[REACH]
+    return abs(dot(minus(point, vector(witness, 0)), normal)) / sigma, sigma, normal
+
+
+@kernel
+def assign_cells(
+    cells: np.ndarray,
+    neighbours: np.ndarray,
+    shapes: np.ndarray,
+    release: np.ndarray,
+    home: np.ndarray,
+    labels: np.ndarray,
+    sweeps: int,
+) -> None:
+    """Update `labels`. A cell stays eligible for its `home` region up to that region's `release`, in sigmas."""
+    width = neighbours.shape[1]
+    options, votes, witness = np.empty(width + 1, np.int32), np.empty(width + 1), np.empty(width + 1, np.int32)
+    awake = np.ones(len(labels), np.bool_)
+    for sweep in range(sweeps):
+        for step in range(len(labels)):
+            i = len(labels) - 1 - step if sweep % 2 else step
+            if not awake[i]:
+                continue
+            awake[i] = False
+            options[0], votes[0], witness[0], count = home[i], 0.5, i, 1
+            for k in range(width):
+                j, slot = neighbours[i, k], 0
+                if labels[j] < 0:
+                    continue
+                while slot < count and options[slot] != labels[j]:
+                    slot += 1
+                if slot == count:
+                    options[slot], votes[slot], witness[slot], count = labels[j], 0.0, j, count + 1
+                votes[slot] += 1.5 - k / width
+            best, least = -1, np.inf
+            for slot in range(count):
+                label = options[slot]
+                if label < 0 or (slot and votes[slot] < 1.5):
+                    continue
+                miss, sigma, normal = _miss(shapes[label], cells[witness[slot]], vector(cells[i], 0))
+                if miss > (ADMISSION if slot else release[label]):
+                    continue
+                if count == 1:
+                    best = label
+                    break
+                turn = 1 - dot(normal, vector(cells[i], NORMAL)) ** 2
+                if slot and home[i] < 0 and turn > 0.3 and sigma > 0.01 * cells[i, REACH] and votes[slot] < 5:
+                    continue
+                cost = 0.5 * min(miss, 4.0) ** 2 + np.log(sigma) - COMPANY * np.log(votes[slot]) + TURN * turn
+                cost += LOYALTY * (slot > 0)
+                if cost < least:
+                    best, least = label, cost
+            if best != labels[i]:
+                labels[i] = best
+                for j in neighbours[i]:
+                    awake[j] = True
+
+
+@kernel
+def explained_cells(
+    cells: np.ndarray, neighbours: np.ndarray, shapes: np.ndarray, labels: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """For each region, how many of its cells also lie on the shape of a much larger region next to them."""
+    counts = np.zeros(len(shapes), np.int64)
+    for i in range(len(labels)):
+        own = labels[i]
+        if own < 0 or sizes[own] > 2000:
+            continue
+        for j in neighbours[i]:
+            other = labels[j]
+            if (
+                other >= 0
+                and sizes[other] > 2 * sizes[own]
+                and _miss(shapes[other], cells[j], vector(cells[i], 0))[0] < ADMISSION
+            ):
+                counts[own] += 1
+                break
+    return counts
+
+
+@kernel
+def assign_points(
+    xyz: np.ndarray,
+    cell_of: np.ndarray,
+    cells: np.ndarray,
+    neighbours: np.ndarray,
+    shapes: np.ndarray,
+    labels: np.ndarray,
+) -> np.ndarray:
+    """A point takes its cell's region, unless the cell holds a boundary and the point lies on the other side of it."""
+    mixed = np.zeros(len(labels), np.bool_)
+    for i in range(len(labels)):
+        for k in range(8):
+            mixed[i] |= labels[neighbours[i, k]] != labels[i] and labels[neighbours[i, k]] >= 0
+    out = np.empty(len(xyz), np.int32)
+    for p in range(len(xyz)):
+        i, point = cell_of[p], vector(xyz[p], 0)
+        out[p] = labels[i]
+        shift = minus(point, vector(cells[i], 0))
+        if not mixed[i] or dot(shift, shift) < 1e-4:
+            continue
+        least = np.inf
+        for k in range(-1, neighbours.shape[1]):
+            j = neighbours[i, k] if k >= 0 else i
+            if labels[j] >= 0 and (j == i or (labels[j] != out[p] and is_fitted(shapes[labels[j]]))):
+                miss, sigma, _ = _miss(shapes[labels[j]], cells[j], point)
+                cost = 0.5 * miss * miss + np.log(sigma) - LOYALTY * (j == i)
+                if cost < least and (j == i or miss < ADMISSION):
+                    out[p], least = labels[j], cost
+    return out

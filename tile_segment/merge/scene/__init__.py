@@ -1,0 +1,1 @@
+"""Across jobs: from pieces to numbered and measured instances."""

@@ -1,0 +1,123 @@
+"""Join regions of one shape whose gap was hidden from the scanner, and keep apart those whose gap was seen through.
+
+Scanner positions are unknown, so the evidence is the regions' outlines and what the scan holds on either side of the
+gap. A small network, trained by `training/shadows.py`, weighs it.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from tile_segment.geometry.arrays import Array
+from tile_segment.merge.join import join_explained
+from tile_segment.merge.scene.gaps import Gaps, Outlines, find_gaps
+from tile_segment.primitives import CYLINDER, PLANE
+from tile_segment.shapes.choice import EXACT
+from tile_segment.shapes.fit import Groups
+from tile_segment.shapes.surface import KIND, NORMAL, SIGMA
+
+SLACK = 1.3
+SURE = 0.4  # the least logit that joins: a wrong join costs more than a missed one
+PROBES = 2.5 ** np.arange(1, 9)  # voxels from the surface
+
+
+def join_across_shadows(
+    groups: Groups, shapes: np.ndarray, outlines: Outlines, noise: float, judge: Mapping[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each region's new number, and the shapes by those numbers."""
+    gaps = find_gaps(groups, shapes, outlines)
+    logit = hidden_logit(judge, gap_features(groups, shapes, outlines, gaps))
+    if noise < EXACT:  # a CAD model's samples, most likely: nothing casts a shadow there, and its faces stay apart
+        logit -= 3
+    else:  # no wider than the samples' spacing could make it
+        logit[gaps.span < 2 * gaps.reach] += 3
+    order = np.argsort(-logit, kind="stable")[: (logit > SURE).sum()]
+    return join_explained(groups, shapes, gaps.first[order], gaps.second[order], SLACK, noise)
+
+
+def hidden_logit(judge: Mapping[str, Array], x: Array) -> Array:
+    """For NumPy arrays or tensors."""
+    for layer in range(2):
+        x = (x @ judge[f"weight{layer}"] + judge[f"bias{layer}"]).clip(min=0)
+    return x @ judge["weight2"] + judge["bias2"]
+
+
+def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: Gaps) -> np.ndarray:
+    """(p, 44) float32, each between -1 and 1, and none tied to the scan's scale."""
+    a, b, span, normal = gaps.first, gaps.second, gaps.span + 1e-3, gaps.normal
+    length, width, sigma = outlines.length + gaps.reach.min(initial=1), outlines.width + 1e-3, shapes[a, SIGMA]
+    scan = cKDTree(groups.pool[:, :3], balanced_tree=False)
+
+    def over(regions: np.ndarray, *cones: tuple[float, float]) -> np.ndarray:
+        some, rows = np.unique(regions, return_inverse=True)
+        origin, way = outlines.middle[some], outlines.normal[some]
+        depth = _clearances(scan, origin, way, shapes[some, SIGMA], width[some], cones)[:, rows]
+        return np.where(_dot(way[rows], normal)[:, None] > 0, depth, depth[..., ::-1])
+
+    depth = np.concatenate(
+        [
+            over(a, (0.2, 0.15), (0.5, 2.0)),
+            over(b, (0.2, 0.15)),
+            _clearances(scan, gaps.middle, normal, sigma, span, ((0.2, 0.1), (0.3, 0.5), (0.5, 1.5))),
+        ]
+    )
+    # Put first the side that was likely seen: the one with the longer view of another surface, or else the upper.
+    view = np.where(np.isfinite(depth[0]) & (depth[0] > 0.25 * width[a, None]), depth[0], 0)
+    upper = np.where(np.abs(normal[:, 2]) > 0.3, normal[:, 2] > 0, depth[1, :, 0] < depth[1, :, 1])
+    front = np.where(view.any(axis=1), view[:, 0] > view[:, 1], upper)
+    depth, normal = np.where(front[:, None], depth, depth[..., ::-1]), np.where(front[:, None], normal, -normal)
+
+    offset = outlines.middle[b] - outlines.middle[a]
+    across = offset / (np.linalg.norm(offset, axis=1, keepdims=True) + 1e-9)
+    apart, nearest = scan.query(gaps.middle)
+    filling = groups.pool[nearest]
+    ratios = [
+        *(span / size for size in (2 * gaps.reach, length[a], length[b], width[a], width[b], 4 * apart + 1e-3)),
+        *(length[g] / (3 * width[g]) for g in (a, b)),
+        *(outlines.cells[g] / 200 for g in (a, b)),
+        (np.linalg.norm(np.cross(offset, outlines.heading[a]), axis=1) + gaps.reach) / width[a],
+        width[b] / width[a],
+        width[b] / gaps.reach,
+        20 * sigma / gaps.reach,
+        shapes[b, SIGMA] / sigma,
+        gaps.miss / sigma,
+        np.abs(_dot(filling[:, :3] - gaps.middle, normal)) / (4 * sigma),
+        *(depth.transpose(0, 2, 1).reshape(12, -1) / span),
+        *(depth[0].T / width[a]),
+    ]
+    cosines = [
+        *(_dot(outlines.heading[g], across) for g in (a, b)),
+        *(_dot(filling[:, NORMAL : NORMAL + 3], way) for way in (normal, across)),
+        _dot(outlines.normal[a], outlines.normal[b]),
+        across[:, 2],
+        normal[:, 2],
+    ]
+    kinds = [shapes[g, KIND] == kind for g in (a, b) for kind in (PLANE, CYLINDER)]
+    squashed = np.tanh(np.log(np.array(ratios) + 1e-6) / 3)
+    return np.vstack([squashed, np.abs(cosines), kinds, normal[:, 2], view.any(axis=1)]).T.astype(np.float32)
+
+
+def _clearances(
+    scan: cKDTree, origin: np.ndarray, normal: np.ndarray, sigma: np.ndarray, size: np.ndarray, cones: tuple
+) -> np.ndarray:
+    """(cones, p, 2): how far along the normal, and against it, the first point lies. It may be infinite.
+
+    A cone is its radius at the origin, as a share of `size`, and its slope.
+    """
+    depth = np.full((len(cones), len(origin), 2), np.inf)
+    for probe in (0, *PROBES, *-PROBES):
+        found = scan.query(origin + probe * normal, [*range(1, 5 if probe else 17)], eps=0.5)[1].clip(max=scan.n - 1)
+        offset = scan.data[found] - origin[:, None]
+        height = _dot(offset, normal[:, None])
+        sideways = np.sqrt(np.abs(_dot(offset, offset) - height**2))
+        for cone, (radius, slope) in enumerate(cones):
+            inside = sideways < radius * size[:, None] + slope * np.abs(height)
+            for side, signed in enumerate((height, -height)):
+                first = np.where(inside & (signed > 4 * sigma[:, None]), signed, np.inf).min(axis=1)
+                depth[cone, :, side] = np.minimum(depth[cone, :, side], first)
+    return depth
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", a, b)

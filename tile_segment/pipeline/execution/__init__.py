@@ -1,0 +1,1 @@
+"""How stages are run: on threads or a cluster, within memory, with progress."""

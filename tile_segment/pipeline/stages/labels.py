@@ -1,0 +1,80 @@
+"""Brings the jobs' labels back into the order of the input, one range at a time."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tile_segment.configs.settings import Settings
+from tile_segment.pipeline.execution.runner import Runner
+from tile_segment.pipeline.stages.collect import collect_labels
+from tile_segment.pipeline.stages.jobs import JobTasks, Stitched
+from tile_segment.shapes.surface import project
+from tile_segment.storage.exports.instances import length_unit
+from tile_segment.storage.scans.scene import Scene
+from tile_segment.storage.work import tables
+
+if TYPE_CHECKING:
+    from tile_segment.pipeline.stages.objects import FoundObjects
+
+LABELS: dict[str, np.dtype] = {"instance": np.dtype(np.uint32), "primitive": np.dtype(np.uint8)}
+OBJECTS: dict[str, np.dtype] = {"object": np.dtype(np.uint32), "object_class": np.dtype(np.uint8)}
+NORMALS = ("NormalX", "NormalY", "NormalZ")
+GEOMETRY: dict[str, np.dtype] = dict.fromkeys((*NORMALS, "residual"), np.dtype(np.float32))
+
+
+def dimensions(settings: Settings) -> dict[str, np.dtype]:
+    """What a run adds to each point."""
+    return LABELS | (OBJECTS if settings.objects else {}) | (GEOMETRY if settings.geometry else {})
+
+
+class Labeller:
+    """Safe to call from many threads."""
+
+    def __init__(
+        self, scene: Scene, tasks: JobTasks, stitched_url: str, found: "FoundObjects | None", runner: Runner
+    ) -> None:
+        self.scene, self.tasks, self.found = scene, tasks, found
+        self.url = found.url if found else stitched_url  # its name stands for all labels
+        self.stitched = tables.load(stitched_url, Stitched)
+        instances, pieces, jobs = self.stitched.instances, self.stitched.pieces, tasks.jobs
+        self._of_piece = np.append(instances.of_piece, np.uint32(0))  # piece -1 finds the 0
+        self._primitive = np.append(np.uint8(0), instances.table.primitive)
+        urls = [*map(tasks.labels, range(len(jobs.plan)))]
+        self._labels = collect_labels(jobs, urls, np.cumsum(pieces) - pieces, tasks.settings.geometry, runner)
+        if found:
+            self._object_labels = collect_labels(jobs, found.labels, found.firsts, False, runner)
+
+    def label(self, number: int, stored: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """The added dimensions of a range's points. A point with no position has no instance, and NaN geometry.
+
+        `stored` is what the tile store has of the range, if the caller has read that already.
+        """
+        jobs, part, geometry = self.tasks.jobs, self.scene.ranges[number], self.tasks.settings.geometry
+        stored = jobs.tiles.files.read_all(number) if stored is None else stored
+        instance = np.zeros(len(part), np.uint32)
+        local = np.full((4, len(part) if geometry else 0), np.nan, np.float32)
+        for labels in self._labels.of_range(number):
+            rows = stored[3].take(labels.places)
+            instance[rows] = self._of_piece.take(labels.piece)
+            if labels.normal is not None:
+                normal = labels.normal.T.astype(np.float32)
+                local[:3, rows] = normal / np.maximum(np.linalg.norm(normal, axis=0), 1)
+                local[3, rows] = labels.offset
+        values = {"instance": instance, "primitive": self._primitive.take(instance)}
+        if self.found:
+            values |= self._objects(self.found, number, stored[3])
+        if not geometry:
+            return values
+        xyz = jobs.tiles.frame.place(part.source, np.ascontiguousarray(stored[:3].T))
+        residual, normal = project(self.stitched.instances.table.shapes, instance[stored[3]], xyz)
+        fitted = np.flatnonzero(~np.isnan(residual))
+        rows = stored[3].take(fitted)
+        local[:3, rows], local[3, rows] = normal[fitted].T, residual[fitted]
+        local[3] *= jobs.scale.voxel / length_unit(self.scene)
+        return values | dict(zip(GEOMETRY, local, strict=True))
+
+    def _objects(self, found: "FoundObjects", number: int, rows: np.ndarray) -> dict[str, np.ndarray]:
+        ids = np.zeros(len(self.scene.ranges[number]), np.uint32)
+        for labels in self._object_labels.of_range(number):
+            ids[rows.take(labels.places)] = found.objects.of_piece.take(labels.piece)
+        return {"object": ids, "object_class": np.append(np.uint8(0), found.objects.table.object_class).take(ids)}

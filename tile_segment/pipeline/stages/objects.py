@@ -1,0 +1,146 @@
+"""The stages of --objects: cut each job into patches, group the patches of each block, and stitch the blocks."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tile_segment.geometry.arrays import concatenate, take
+from tile_segment.objects.block import HALO, HALO_PATCHES, ObjectPieces, core_and_halo, find_objects, split_blocks
+from tile_segment.objects.patches import Patches, make_patches, patch_size
+from tile_segment.objects.stitch import Objects, stitch_objects
+from tile_segment.pipeline.execution.resources import RANGE_BYTES_PER_POINT
+from tile_segment.pipeline.execution.runner import Runner, Stage
+from tile_segment.pipeline.stages.jobs import JobTasks, Stitched
+from tile_segment.storage.weights import Weights, load_object_weights
+from tile_segment.storage.work import tables
+from tile_segment.storage.work.labels import read_all_labels, write_labels
+
+BYTES_PER_PATCH = 4500
+_READERS = 8  # the extents are small, so object storage spends its time waiting
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Of a job's patches."""
+
+    count: int
+    box: np.ndarray  # (2, 3)
+
+
+@dataclass(frozen=True)
+class StitchedObjects:
+    objects: Objects
+    firsts: np.ndarray  # (blocks,) the number of each block's first piece
+
+
+@dataclass(frozen=True)
+class FoundObjects:
+    """All that is needed to give each point its object."""
+
+    url: str  # of the StitchedObjects; its name stands for everything here
+    objects: Objects
+    labels: list[str]  # for each job, the file with the piece of each point
+    firsts: np.ndarray  # for each job, where its pieces start in `objects.of_piece`
+    metres: float  # the patch size
+    classes: dict[int, str]
+
+
+@dataclass(frozen=True)
+class _Patcher:
+    tasks: JobTasks
+    stitched: Stitched
+    metres: float
+    folder: str
+
+    def files(self, job: int) -> list[str]:
+        """The patch of each point, the patches, and their extent."""
+        return [f"{self.folder}/job-{job:05}.{ending}" for ending in ("labels", "parquet", "extent.parquet")]
+
+    def cut(self, job: int) -> None:
+        jobs, table, range_count = self.tasks.jobs, self.stitched.instances.table, len(self.tasks.jobs.tiles.source)
+        ranges, labels = read_all_labels(self.tasks.labels(job), range_count, self.tasks.settings.geometry)
+        scale = jobs.scale.voxel / self.metres
+        xyz, instance = jobs.tiles.read_box(jobs.plan.core(job)).xyz * scale, self.stitched.of_job(job)[labels.piece]
+        patches, patch = make_patches(xyz, instance, table.primitive, table.area * scale**2)
+        box = np.array([xyz.min(axis=0), xyz.max(axis=0)]) if len(xyz) else jobs.plan.core(job) * scale
+        urls = self.files(job)
+        write_labels(urls[0], range_count, ranges, replace(labels, piece=patch, normal=None))
+        tables.save(urls[1], patches)
+        tables.save(urls[2], Extent(len(patches), box))
+
+
+@dataclass(frozen=True)
+class _Grouper:
+    patched: list[list[str]]  # each job's files
+    counts: np.ndarray  # (jobs,) patches
+    boxes: np.ndarray  # (jobs, 2, 3)
+    blocks: list[range]
+    range_count: int
+    metres: float
+    model: Weights
+    folder: str
+
+    def pieces(self, block: int) -> str:
+        return f"{self.folder}/block-{block:05}.parquet"
+
+    def labels(self, job: int) -> str:
+        return f"{self.folder}/job-{job:05}.labels"
+
+    def group(self, block: int) -> None:
+        jobs = self.blocks[block]
+        patches, places = self._read(jobs)
+        core, model = self.counts[jobs].sum(), self.model
+        piece, pieces = find_objects(patches, core, places, self.metres, model.tensors, len(model.classes))
+        for job, of_patch in zip(jobs, np.split(piece, np.cumsum(self.counts[jobs])[:-1]), strict=True):
+            ranges, labels = read_all_labels(self.patched[job][0], self.range_count, False)
+            write_labels(self.labels(job), self.range_count, ranges, replace(labels, piece=of_patch[labels.piece]))
+        tables.save(self.pieces(block), pieces)
+
+    def _read(self, jobs: range) -> tuple[Patches, np.ndarray]:
+        """The core and then the halo, and each patch's number in the scene."""
+        low, high = self.boxes[jobs, 0].min(axis=0) - HALO, self.boxes[jobs, 1].max(axis=0) + HALO
+        near = np.flatnonzero(((self.boxes[:, 0] <= high) & (self.boxes[:, 1] >= low)).all(axis=1)).tolist()
+        parts, places, firsts = [], [], np.cumsum(self.counts) - self.counts
+        for job in [*jobs, *(job for job in near if job not in jobs)]:
+            patches = tables.load(self.patched[job][1], Patches)
+            rows = np.flatnonzero(((patches.xyz >= low) & (patches.xyz <= high)).all(axis=1))
+            parts.append(take(patches, rows))
+            places.append(firsts[job] + rows)
+        patches = concatenate(parts)
+        rows = core_and_halo(patches.xyz, self.counts[jobs].sum())
+        return take(patches, rows), np.concatenate(places)[rows]
+
+
+def group_objects(tasks: JobTasks, stitched_url: str, runner: Runner) -> FoundObjects:
+    jobs, stitched, model = tasks.jobs, tables.load(stitched_url, Stitched), load_object_weights(tasks.settings.model)
+    numbers, points, voxel = range(len(jobs.plan)), jobs.plan.points, jobs.scale.voxel
+    metres = max(patch_size(jobs.scale.spacing, stitched.instances.table.area.sum() * voxel**2), voxel)
+    patcher = _Patcher(tasks, stitched, metres, runner.work.folder("patch", stitched_url))
+    patched = list(map(patcher.files, numbers))
+    cut = Stage("patch", patcher.cut, patched, points.tolist())
+    runner.run(cut, task_bytes=2 * RANGE_BYTES_PER_POINT * int(points.max(initial=0)))
+
+    with ThreadPoolExecutor(_READERS) as pool:
+        extents = list(pool.map(partial(tables.load, kind=Extent), [urls[2] for urls in patched]))
+    counts, boxes = np.array([each.count for each in extents], np.int64), np.array([each.box for each in extents])
+    blocks, folder = split_blocks(counts, boxes), runner.work.folder("group", patcher.folder, model.digest)
+    grouper = _Grouper(patched, counts, boxes, blocks, len(jobs.tiles.source), metres, model, folder)
+    results = [[grouper.pieces(number), *map(grouper.labels, block)] for number, block in enumerate(blocks)]
+    largest = max((int(counts[block].sum()) for block in blocks), default=0) + HALO_PATCHES
+    group = Stage("group", grouper.group, results, [int(points[block].sum()) for block in blocks])
+    runner.run(group, task_bytes=BYTES_PER_PATCH * largest)
+
+    result = f"{runner.work.folder('objects', folder, model.classes)}/objects.parquet"
+    stitch = partial(_stitch, [urls[0] for urls in results], [*model.classes], tasks.settings.min_points, result)
+    runner.run(Stage("objects", stitch, [[result]], [int(points.sum())]), task_bytes=0)
+    found = tables.load(result, StitchedObjects)
+    firsts = np.repeat(found.firsts, list(map(len, blocks)))
+    return FoundObjects(result, found.objects, list(map(grouper.labels, numbers)), firsts, metres, model.classes)
+
+
+def _stitch(urls: list[str], classes: list[int], min_points: int, result: str, _: int) -> None:
+    blocks = [tables.load(url, ObjectPieces) for url in urls]
+    counts = np.array([len(block.votes) for block in blocks], np.int64)
+    tables.save(result, StitchedObjects(stitch_objects(blocks, classes, min_points), np.cumsum(counts) - counts))

@@ -1,0 +1,1 @@
+"""What users get: tables, reports and models, and where they go."""

@@ -1,0 +1,158 @@
+"""The model as IFC 4, in metres: planes as plates, cylinders as pipes, tori as bends, and the rest as triangles."""
+
+import math
+from typing import IO, Any
+
+import ifcopenshell
+import ifcopenshell.guid
+import numpy as np
+import pyproj
+import shapely
+from ifcopenshell.util.geolocation import dd2dms
+
+import tile_segment
+from tile_segment.meshing.assembly import Model
+from tile_segment.primitives import CYLINDER, NAMES, PLANE, TORUS
+from tile_segment.report.palette import instance_colours
+from tile_segment.shapes.surface import CENTRE, RADIUS, SECOND
+from tile_segment.storage.exports.models.shapes import axis_ends
+from tile_segment.storage.exports.results import StoredResult
+from tile_segment.storage.scans.las.extra_bytes import OUR_DESCRIPTION
+
+PROPERTY_SET = "TileSegment"
+_UNITS = {"LENGTHUNIT": "METRE", "AREAUNIT": "SQUARE_METRE", "PLANEANGLEUNIT": "RADIAN"}
+
+
+def write_ifc(file: IO[bytes], model: Model, result: StoredResult) -> None:
+    builder = _Builder(model, result)
+    site = builder.add_site()
+    elements = [builder.add_element(site, *each) for each in model.by_instance()]
+    if elements:
+        builder.rooted("IfcRelContainedInSpatialStructure", RelatedElements=elements, RelatingStructure=site)
+    file.write(builder.ifc.to_string().encode())
+
+
+class _Builder:
+    def __init__(self, model: Model, result: StoredResult) -> None:
+        self.model, self.result, self.ends = model, result, axis_ends(result)
+        self.rms = result.column("rms") * result.metadata("metres_per_length_unit")
+        self.ifc: Any = ifcopenshell.file(schema="IFC4")
+        self.ifc.header.file_name.originating_system = f"tile-segment {tile_segment.__version__}"
+        self.ifc.header.file_description.description = ("ViewDefinition [DesignTransferView]",)
+        self.new = self.ifc.create_entity
+        self.origin, self.up = self._axes(np.zeros(3)), self.new("IfcDirection", (0.0, 0.0, 1.0))
+        self.context = self.new("IfcGeometricRepresentationContext", None, "Model", 3, 1e-6, self.origin)
+        self.body = self.new("IfcGeometricRepresentationSubContext", "Body", "Model", TargetView="MODEL_VIEW")
+        self.body.ParentContext = self.context
+        self.units = [self.new("IfcSIUnit", UnitType=kind, Name=name) for kind, name in _UNITS.items()]
+
+    def rooted(self, kind: str, **attributes: Any) -> Any:
+        return self.new(kind, GlobalId=ifcopenshell.guid.new(), **attributes)
+
+    def add_site(self) -> Any:
+        """The CRS places the local origin on the map. Without one, the site itself is moved there."""
+        source, origin, name = self.result.sources[0], self.result.origin, self.result.sources[0].name
+        place = origin * self.result.metres_per_unit
+        project = self.rooted("IfcProject", Name=name, Description=OUR_DESCRIPTION.decode())
+        project.RepresentationContexts, project.UnitsInContext = (
+            [self.context],
+            self.new("IfcUnitAssignment", self.units),
+        )
+        placement = self.origin if source.crs or source.geographic else self._axes(place)
+        site = self.rooted("IfcSite", Name=name, ObjectPlacement=self.new("IfcLocalPlacement", None, placement))
+        self.rooted("IfcRelAggregates", RelatingObject=project, RelatedObjects=[site])
+        if source.geographic or source.web_mercator:
+            degrees = (
+                pyproj.Proj("EPSG:3857")(origin[0], origin[1], inverse=True) if source.web_mercator else origin[:2]
+            )
+            site.RefLongitude, site.RefLatitude = (dd2dms(float(angle), use_us=True) for angle in degrees)
+            site.RefElevation = float(place[2])
+        elif source.crs:
+            unit = float(self.result.metres_per_unit[0])
+            target = self._map(pyproj.CRS(source.crs), unit)
+            self.new("IfcMapConversion", self.context, target, *(place / unit).tolist(), 1.0, 0.0, 1 / unit)
+        return site
+
+    def _map(self, crs: pyproj.CRS, unit: float) -> Any:
+        code, map_unit = crs.to_authority() or crs.to_2d().to_authority(), self.units[0]
+        if unit != 1:
+            factor = self.new("IfcMeasureWithUnit", self.new("IfcLengthMeasure", unit), map_unit)
+            length = self.new("IfcDimensionalExponents", 1, 0, 0, 0, 0, 0, 0)
+            map_unit = self.new("IfcConversionBasedUnit", length, "LENGTHUNIT", crs.axis_info[0].unit_name, factor)
+        return self.new("IfcProjectedCRS", ":".join(code) if code else crs.name, crs.to_wkt(), MapUnit=map_unit)
+
+    def add_element(self, site: Any, instance: int, vertices: np.ndarray, triangles: np.ndarray) -> Any:
+        row = instance - 1
+        kind, shape = self.result.primitive[row], self.model.charts.shapes[row]
+        measures = {"Rms": self.rms[row]}
+        if kind == PLANE:
+            name, form, items = "IfcPlate", "SweptSolid", self._plates(row)
+        elif kind == CYLINDER:
+            name, form, items = "IfcPipeSegment", "SweptSolid", [self._pipe(row)]
+            measures["Diameter"] = 2 * shape[RADIUS]
+        elif kind == TORUS and shape[SECOND] < shape[RADIUS]:  # a fatter one would pass through itself
+            name, form, items = "IfcPipeFitting", "SweptSolid", [self._bend(row)]
+            measures["Diameter"] = 2 * shape[SECOND]
+        else:
+            points = self.new("IfcCartesianPointList3D", vertices.tolist())
+            faces = self.new("IfcTriangulatedFaceSet", points, None, False, (triangles + 1).tolist())
+            name, form, items = "IfcBuildingElementProxy", "Tessellation", [faces]
+        body = self.new("IfcShapeRepresentation", self.body, "Body", form, items)
+        element = self.rooted(name, Name=f"{NAMES[kind]} {instance}", Tag=str(instance))
+        element.ObjectPlacement = self.new("IfcLocalPlacement", site.ObjectPlacement, self.origin)
+        element.Representation = self.new("IfcProductDefinitionShape", Representations=[body])
+        self._colour(row, items)
+        self._describe(row, element, measures)
+        return element
+
+    def _plates(self, row: int) -> list[Any]:
+        """A scan does not show a thickness, so a plate is as thick as the tolerance, about its plane."""
+        axes, thickness = self.model.charts.axes[row], self.model.tolerance
+        position = self._axes(self.model.charts.shapes[row, CENTRE : CENTRE + 3] - axes[2] * thickness / 2, axes)
+        profiles = map(self._profile, shapely.get_parts(self.model.regions[row]))
+        return [self.new("IfcExtrudedAreaSolid", profile, position, self.up, thickness) for profile in profiles]
+
+    def _profile(self, polygon: shapely.Polygon) -> Any:
+        curves = []
+        for ring in shapely.get_rings(polygon):
+            corners = shapely.get_coordinates(ring)[:-1].tolist()
+            closed = self.new("IfcLineIndex", [*range(1, len(corners) + 1), 1])
+            curves.append(self.new("IfcIndexedPolyCurve", self.new("IfcCartesianPointList2D", corners), [closed]))
+        if len(curves) == 1:
+            return self.new("IfcArbitraryClosedProfileDef", "AREA", None, curves[0])
+        return self.new("IfcArbitraryProfileDefWithVoids", "AREA", None, curves[0], curves[1:])
+
+    def _pipe(self, row: int) -> Any:
+        (start, end), radius = self.ends[row], float(self.model.charts.shapes[row, RADIUS])
+        circle = self.new("IfcCircleProfileDef", "AREA", Radius=radius)
+        length = max(math.dist(start, end), self.model.tolerance)
+        return self.new("IfcExtrudedAreaSolid", circle, self._axes(start, self.model.charts.axes[row]), self.up, length)
+
+    def _bend(self, row: int) -> Any:
+        """A circle at the start of the bend, turned about the torus's axis, which is the solid's y."""
+        shape, axes, (start, end) = self.model.charts.shapes[row], self.model.charts.axes[row], self.model.bends[row]
+        outward = math.cos(start) * axes[0] + math.sin(start) * axes[1]
+        frame = np.array([outward, axes[2], np.cross(outward, axes[2])])
+        position = self._axes(shape[CENTRE : CENTRE + 3] + shape[RADIUS] * outward, frame)
+        centre = self.new("IfcCartesianPoint", (-float(shape[RADIUS]), 0.0, 0.0))
+        axis = self.new("IfcAxis1Placement", centre, self.new("IfcDirection", (0.0, 1.0, 0.0)))
+        circle = self.new("IfcCircleProfileDef", "AREA", Radius=float(shape[SECOND]))
+        return self.new("IfcRevolvedAreaSolid", circle, position, axis, min(float(end - start), math.tau))
+
+    def _axes(self, place: np.ndarray, axes: np.ndarray | None = None) -> Any:
+        directions = [] if axes is None else [self.new("IfcDirection", axes[i].tolist()) for i in (2, 0)]
+        return self.new("IfcAxis2Placement3D", self.new("IfcCartesianPoint", place.tolist()), *directions)
+
+    def _colour(self, row: int, items: list[Any]) -> None:
+        colour = self.new("IfcColourRgb", None, *(instance_colours(np.array([row + 1]))[0] / 255).tolist())
+        style = self.new("IfcSurfaceStyle", None, "BOTH", [self.new("IfcSurfaceStyleShading", colour)])
+        for item in items:
+            self.new("IfcStyledItem", item, [style])
+
+    def _describe(self, row: int, element: Any, lengths: dict[str, float]) -> None:
+        values = {name: self.new("IfcLengthMeasure", float(each)) for name, each in lengths.items() if each >= 0}
+        values["Instance"] = self.new("IfcInteger", row + 1)
+        values["Primitive"] = self.new("IfcLabel", NAMES[self.result.primitive[row]])
+        properties = [self.new("IfcPropertySingleValue", name, None, value) for name, value in values.items()]
+        described = self.rooted("IfcPropertySet", Name=PROPERTY_SET, HasProperties=properties)
+        self.rooted("IfcRelDefinesByProperties", RelatedObjects=[element], RelatingPropertyDefinition=described)

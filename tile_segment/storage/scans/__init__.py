@@ -1,0 +1,1 @@
+"""The inputs: LAS, LAZ and other formats, read as one scene."""

@@ -1,0 +1,1 @@
+"""The work directory: its manifest, lock, tiles and tables."""

@@ -1,0 +1,1 @@
+"""The kinds of scene, and how things are laid out in them."""

@@ -1,0 +1,1 @@
+"""Where rays go, and what measuring does to the points."""
