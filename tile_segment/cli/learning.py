@@ -19,6 +19,9 @@ def simulate(
     seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same scan.")] = 0,
     points: Annotated[int, Option(metavar="N", min=1, help="About how many points.")] = 300_000,
     noise: Annotated[float | None, Option(metavar="METRES", min=0, help="Range noise. Default: varied.")] = None,
+    fault: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Such as rounded, terraces, lines or ripples. May be repeated.")
+    ] = None,
     objects: Annotated[bool, Option("--objects", help="The truth of objects, in place of surfaces.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -37,12 +40,14 @@ def simulate(
     kinds, things = (simulator.OBJECT_KINDS, "objects") if objects else (simulator.KINDS, "surfaces")
     if kind not in kinds:
         raise TileSegmentError(f"There is no kind of scene {kind!r} with {things}. Choose from {', '.join(kinds)}.")
+    for name in set(fault or ()) - set(simulator.FAULTS):
+        raise TileSegmentError(f"There is no fault {name!r}. Choose from {', '.join(simulator.FAULTS)}.")
     if not output.lower().endswith(EXTENSIONS):
         raise TileSegmentError(f"Cannot write {output}. End its name with .las or .laz.")
     url = files.absolute(output)
     check_replaceable(url, overwrite)
     files.make_folder(os.path.dirname(url))
-    scan = simulator.simulate(kind, seed, points, noise)
+    scan = simulator.simulate(kind, seed, points, noise, fault or ())
     truth = {"truth_instance": scan.instance, "truth_type": scan.primitive}
     if objects:
         truth |= {"truth_instance": scan.object, "truth_class": scan.object_class}

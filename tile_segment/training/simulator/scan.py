@@ -1,6 +1,6 @@
 """Build a scene, scan it, and keep the truth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,13 @@ from tile_segment.primitives import NONE
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.scenes import (
     avenue,
+    blocks,
     clutter,
     gaps,
     office,
     part,
     plant,
+    roof,
     room,
     street,
     suburb,
@@ -22,6 +24,7 @@ from tile_segment.training.simulator.scenes import (
     town,
 )
 from tile_segment.training.simulator.sensors.effects import Effects, measure, median_spacing, survivors
+from tile_segment.training.simulator.sensors.faults import Measured, rescan, round_off, spoil
 from tile_segment.training.simulator.stage import Hits, Stage
 from tile_segment.training.simulator.surfaces import Surfaces
 
@@ -37,6 +40,8 @@ _SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
     "office": office.scan,
     "avenue": avenue.scan,
     "suburb": suburb.scan,
+    "roof": roof.scan,
+    "blocks": blocks.scan,
 }
 KINDS: tuple[str, ...] = tuple(_SCENES)
 # The last four skip most booleans for speed, so flush parts that overlap there stay separate instances.
@@ -53,14 +58,19 @@ class Scan:
     surfaces: Surfaces  # one row per instance
     object: np.ndarray  # (n,) int32, dense from 0; -1 for outliers, and throughout unless the kind is in OBJECT_KINDS
     object_class: np.ndarray  # (n,) uint8, 0 where there is no object
+    stray: np.ndarray  # (n,) bool: ghosts and outliers
+    rounding: float  # metres: the step of the coordinates, or 0
 
 
-def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = None) -> Scan:
+def simulate(
+    kind: str, seed: int, points: int = 300_000, noise: float | None = None, faults: Collection[str] = ()
+) -> Scan:
     """A scan of about `points` points, the same for the same arguments. A part has at most 40,000.
 
     A town or suburb that keeps only its buildings has about a quarter of the points. A tabletop is one frame of at
     most 640 by 480, and fewer points narrow the view.
     `noise` is the standard deviation of the range in metres. It replaces all of the sensor's own errors of position.
+    `faults` are any of FAULTS.
     """
     if kind not in _SCENES:
         raise ValueError(f"There is no scene of the kind {kind!r}. Choose one of {', '.join(KINDS)}.")
@@ -70,6 +80,7 @@ def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = 
         effects = Effects(
             noise_limits=(noise, noise), grazing=effects.grazing, ghosts=effects.ghosts, outliers=effects.outliers
         )
+    hits, effects = rescan(dice, faults, stage, hits, effects)
     turn = Rotation.from_euler("z", dice.heading(square=0.25), degrees=True).as_matrix()
     hits = survivors(dice, effects, hits, stage.normals[hits.triangle])
     clean, normal = stage.exact(hits)
@@ -79,9 +90,13 @@ def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = 
     instance, leaf = stage.instance[hits.triangle], stage.primitive[hits.triangle] == NONE
     # Without this, the points on one large leaf would make a small plane.
     xyz[leaf] += dice.normal(0, 0.35, (leaf.sum(), 3)) * stage.surfaces.radius[instance[leaf], None]
+    xyz = spoil(dice, faults, Measured(hits, clean, normal, instance, leaf | stray, spacing), xyz)
     xyz, clean, normal = xyz @ turn.T, clean @ turn.T, normal @ turn.T
-    if 0 < effects.rounding < spacing / 3:
-        xyz = np.round(xyz / effects.rounding) * effects.rounding
+    rounding = effects.rounding * (effects.rounding < spacing / 3)
+    if "rounded" in faults:
+        xyz, rounding = round_off(dice, xyz, spacing)
+    elif rounding:
+        xyz = np.round(xyz / rounding) * rounding
 
     none = leaf | stray
     seen = np.bincount(instance[~none], minlength=len(stage.surfaces)) > 0
@@ -97,4 +112,6 @@ def simulate(kind: str, seed: int, points: int = 300_000, noise: float | None = 
         stage.surfaces[seen].moved(turn, 0),
         owner,
         (stage.object_class[hits.triangle] * owned).astype(np.uint8),
+        stray,
+        rounding,
     )

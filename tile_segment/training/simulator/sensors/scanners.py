@@ -89,6 +89,16 @@ def walk(dice: Dice, stage: Stage, spots: np.ndarray, points: int, reach: float 
     return _spend(scan, points)
 
 
+def sweep(dice: Dice, stage: Stage, places: np.ndarray, points: int) -> Hits:
+    """One turn of a spinning lidar at each place: dense along its few lines, and sparse across them."""
+    beams, spread = dice.pick(16, 32, 64, 128, weights=(2, 2, 3, 2)), dice.uniform(0.25, 0.8)
+    steps = min(int(dice.size(900, 5000)), max(points // (beams * len(places)), 200))
+    u, v = _grid(beams * steps, steps / beams)
+    fan = _spherical(2 * np.pi * u, spread * (2 * v - dice.pick(1, dice.uniform(0.7, 1.6))))
+    tilts = dice.normal(0, dice.pick(0.01, 0.01, 0.4), (len(places), 3)) + np.array([0, 0, 1])
+    return Hits.join([stage.cast(place, fan @ frame(tilts[i]).T, i) for i, place in enumerate(places)])
+
+
 def orbit(dice: Dice, stage: Stage, spots: np.ndarray, subject: np.ndarray, points: int) -> Hits:
     """A hand-held scanner that is pointed at the points `subject` from many places."""
     places, spread = clear_spots(dice, stage, spots, dice.count(6, len(spots) * 2 // 3)), dice.uniform(0.25, 0.7)
@@ -149,9 +159,14 @@ def depth_cameras(dice: Dice, stage: Stage, extent: float, points: int) -> Hits:
     """Pinhole views from above of what lies within `extent` of the origin."""
     views = dice.count(1, 4)
     places = _spherical(dice.uniform(0, 7, views), dice.uniform(0.45, 1.3, views)) * extent * dice.uniform(1.8, 3)
+    return pinholes(stage, places, extent, points)
+
+
+def pinholes(stage: Stage, places: np.ndarray, extent: float, points: int) -> Hits:
+    """A view from each place, of what lies within `extent` of the origin."""
 
     def scan(rays: int) -> Hits:
-        u, v = _grid(rays // views, 1.3)
+        u, v = _grid(rays // len(places), 1.3)
         pixels = unit(np.column_stack([(2 * u - 1), (2 * v - 1) / 1.3, np.full(len(u), length(places[0]) / extent)]))
         return Hits.join([stage.cast(place, pixels @ frame(-place).T, i) for i, place in enumerate(places)])
 

@@ -87,6 +87,12 @@ def house(dice: Dice) -> Solid:
     return union(*parts).tagged(BUILDING)
 
 
+def pavilion(dice: Dice) -> Solid:
+    """A small house whose four faces meet in a point or a short ridge."""
+    width, slope = dice.uniform(4.5, 10), dice.size(0.15, 0.9)
+    return _wing(dice, width * dice.uniform(1, 1.4), width, dice.uniform(2.5, 6), slope, "hip").tagged(BUILDING)
+
+
 def _terraced(dice: Dice, span: float, depth: float, eave: float, slope: float, style: str) -> Solid:
     """Its party walls are x = +-span / 2, and its front is y = 0 and faces +y."""
     ridge = eave + slope * depth / 2 * (style == "gable")
