@@ -15,7 +15,7 @@ import tile_segment
 # Such a worker says that it has a GPU, and infers on its CPU.
 WITH_GPU = """
 from tile_segment.inference.devices import Device
-from tile_segment.pipeline import cluster
+from tile_segment.pipeline.execution import cluster
 cluster.pick_device = lambda wanted: Device("cuda", "GPU (mock)")
 """
 WITHOUT_GPU = WITH_GPU.replace('"cuda", "GPU (mock)"', '"cpu", "CPU"')
