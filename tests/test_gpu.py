@@ -30,8 +30,9 @@ from tile_segment.geometry.cells import Cells, make_cells
 from tile_segment.geometry.neighbours import find_neighbours
 from tile_segment.geometry.pyramid import make_pyramid
 from tile_segment.inference.cpu.engine import CpuEngine, make_graph
-from tile_segment.inference.gpu import choice, lattice
+from tile_segment.inference.gpu import choice
 from tile_segment.inference.gpu import engine as gpu
+from tile_segment.inference.gpu import pyramid as lattice
 from tile_segment.inference.gpu.halves import GpuFullError
 from tile_segment.inference.network import predict
 from tile_segment.storage.weights import load_weights

@@ -22,7 +22,7 @@ class _Strict(BaseModel):
 
 
 class Schedule(_Strict):
-    shipped: ClassVar[str]
+    shipped: ClassVar[tuple[str, ...]]  # files, of which a later one overrides an earlier one
 
     seed: NonNegativeInt
     steps: PositiveInt
@@ -33,7 +33,7 @@ class Schedule(_Strict):
 class Recipe(Schedule):
     """For the surface network."""
 
-    shipped = "recipe.toml"
+    shipped: ClassVar[tuple[str, ...]] = ("recipe.toml",)
 
     crops_per_step: PositiveInt
     crop_cells: PositiveInt
@@ -41,6 +41,11 @@ class Recipe(Schedule):
     scene_points: PositiveInt
     boundary_weight: PositiveFloat  # of an edge between two instances, against one within an instance
     scenes: dict[str, NonNegativeInt]  # how many of each kind to simulate
+    faults: dict[str, NonNegativeFloat]  # the chance of each in a scan
+
+
+class ScaleRecipe(Recipe):
+    shipped = ("recipe.toml", "scale.toml")
 
 
 class Scenes(_Strict):
@@ -53,7 +58,7 @@ class Scenes(_Strict):
 
 
 class ObjectRecipe(Schedule):
-    shipped = "objects.toml"
+    shipped = ("objects.toml",)
 
     fine_tuning_steps: PositiveInt  # in place of `steps`, on a user's scans
     batch_patches: PositiveInt
@@ -66,7 +71,9 @@ AnyRecipe = TypeVar("AnyRecipe", bound=Schedule)
 
 def load_recipe(kind: type[AnyRecipe], path: str | None = None, **changes: int | None) -> AnyRecipe:
     """The shipped recipe, changed by the file at `path` and then by `changes`."""
-    values = tomllib.loads(Path(__file__).with_name(kind.shipped).read_text())
+    values: dict[str, object] = {}
+    for name in kind.shipped:
+        values |= tomllib.loads(Path(__file__).with_name(name).read_text())
     try:
         values |= tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
         return kind.model_validate(values | {key: value for key, value in changes.items() if value is not None})

@@ -77,7 +77,7 @@ def accumulate(system: np.ndarray, row: tuple[float, ...], weight: float) -> Non
 def eliminate(system: np.ndarray, unknowns: int) -> None:
     """Gauss-Jordan on positive semi-definite normal equations. Later columns then hold the solutions."""
     for i in range(unknowns):
-        scale = 1.0 / (system[i, i] + 1e-12)
+        scale = 1.0 / (system[i, i] + 1e-18)
         for k in range(len(system)):
             system[i, k] *= scale
         for j in range(len(system)):

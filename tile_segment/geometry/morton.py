@@ -6,7 +6,7 @@ from numba.extending import register_jitable
 from tile_segment.geometry.arrays import Array
 from tile_segment.kernels import kernel
 
-KEY_LEVELS = 17  # bits of a Morton key per axis: a job, and room for its neighbours
+KEY_LEVELS = 20  # bits of a Morton key per axis: a job, and room for its neighbours
 AXIS_BITS = 0x1249249249249249 & ((1 << 3 * KEY_LEVELS) - 1)
 
 
@@ -41,6 +41,11 @@ def morton_keys(xyz: np.ndarray) -> np.ndarray:
     for i in range(len(xyz)):
         keys[i] = morton_key(int(xyz[i, 0]), int(xyz[i, 1]), int(xyz[i, 2]))
     return keys
+
+
+def node_sides(sizes: np.ndarray) -> np.ndarray:
+    """Of nodes that span so many keys."""
+    return np.rint(np.cbrt(sizes))
 
 
 @kernel

@@ -5,9 +5,8 @@ Cells come in Morton order, so a tree of boxes needs no sorting. The cells of on
 
 import numpy as np
 
-from tile_segment.geometry.cells import Cells
 from tile_segment.geometry.lanes import WIDTH, bits_at_most, count_bits, first_bit, larger, load, store
-from tile_segment.geometry.morton import octree_nodes
+from tile_segment.geometry.morton import node_sides, octree_nodes
 from tile_segment.kernels import inline, kernel, spread
 
 LEAF_CELLS = 32
@@ -15,13 +14,16 @@ SHORTLIST = 2 * WIDTH
 FAR = 1e18  # the coordinate of padding
 
 
-def find_neighbours(cells: Cells, threads: int = 1) -> np.ndarray:
-    """(m, 16) int32, nearest first. With fewer than 17 cells in all, a cell fills the rest of its row with itself."""
-    count = len(cells.xyz)
+def find_neighbours(xyz: np.ndarray, keys: np.ndarray, threads: int = 1) -> np.ndarray:
+    """(m, 16) int32, nearest first. `xyz` is float32, in steps of the keys.
+
+    With fewer than 17 cells in all, a cell fills the rest of its row with itself.
+    """
+    count = len(xyz)
     neighbours = np.empty((count, WIDTH), np.int32)
     if count:
-        first, _ = octree_nodes(cells.keys, LEAF_CELLS)
-        spread(_search, len(first) - 1, threads, cells.xyz, first, *_box_tree(cells.xyz, first), neighbours)
+        first, size = octree_nodes(keys, LEAF_CELLS)
+        spread(_search, len(first) - 1, threads, xyz, first, node_sides(size), *_box_tree(xyz, first), neighbours)
     return neighbours
 
 
@@ -123,16 +125,24 @@ def _shortlist_limit(squares: np.ndarray, count: int, wanted: int, guess: float,
 
 @kernel
 def _search(
-    start: int, stop: int, xyz: np.ndarray, first: np.ndarray, boxes: np.ndarray, levels: np.ndarray, out: np.ndarray
+    start: int,
+    stop: int,
+    xyz: np.ndarray,
+    first: np.ndarray,
+    sides: np.ndarray,
+    boxes: np.ndarray,
+    levels: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     room = len(xyz) + 5 * WIDTH
     near, ids, squares = np.empty((3, room), np.float32), np.empty(room, np.int32), np.empty(room, np.float32)
     stack = np.empty((WIDTH * len(levels), 2), np.int64)
     short, short_ids, ranked = np.empty(SHORTLIST, np.float32), np.empty(SHORTLIST, np.int32), np.empty(33, np.int32)
     short_bits = short.view(np.int32)
-    wanted, guess = min(WIDTH + 1, len(xyz)), 9.0
+    wanted, guess = min(WIDTH + 1, len(xyz)), np.inf
     for leaf in range(start, stop):
-        reach, i = min(1.25 * np.sqrt(guess), 16.0), first[leaf]
+        guess = min(guess, 4 * sides[leaf] ** 2)  # after a stray, the last cell's is far too wide
+        reach, i = 1.25 * np.sqrt(guess), first[leaf]
         while i < first[leaf + 1]:
             count = _collect(xyz, first, boxes, levels, leaf, reach, stack, near, ids)
             while i < first[leaf + 1]:

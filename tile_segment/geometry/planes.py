@@ -18,6 +18,7 @@ Plane = Any  # the eight values below
 OFFSET, ROUGHNESS, REACH, BREADTH, SUPPORT = range(3, 8)
 PLANE_WIDTH = 8
 PAIR_WIDTH = 8
+CELL_WIDTH = 24
 # With the cell itself, each of these pairs of neighbours (by rank) spans one trial plane.
 TRIALS = (
     (0, 0, 1, 0, 1, 2, 0, 2, 1, 3, 4, 2, 5, 3, 6, 9),
@@ -149,8 +150,16 @@ def pair_features(edge: Vector, near: Plane, far: Plane) -> tuple[Lanes, ...]:
 
 
 @formula
-def cell_features(one: Plane, other: Plane) -> tuple[Lanes, ...]:
-    """Sixteen values that describe two planes of one cell."""
+def cell_features(one: Plane, other: Plane, traits: Any) -> tuple[Lanes, ...]:
+    """CELL_WIDTH values that describe two planes of one cell, and its `cells.Traits`."""
+    size, spacing, noise, unevenness, thickness, points = (
+        traits[0],
+        traits[1],
+        traits[2],
+        traits[3],
+        traits[4],
+        traits[5],
+    )
     reach = one[REACH]
     cosine = one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
     sine = root(abs(1.0 - cosine * cosine) + 1e-6)
@@ -170,5 +179,13 @@ def cell_features(one: Plane, other: Plane) -> tuple[Lanes, ...]:
         _squash(one[ROUGHNESS], 2.0 * other[ROUGHNESS]),
         _squash(sine, 0.25),
         _squash(sine, 0.03),
-        _squash(reach, 3.0),
+        _squash(reach, 3.0 * size),
+        _squash(noise, 0.05 * reach),
+        _squash(noise, 0.004 * reach),
+        _squash(unevenness, 2.0 * noise),
+        _squash(one[ROUGHNESS], noise),
+        _squash(other[ROUGHNESS], noise),
+        _squash(spacing, 0.4 * reach),
+        _squash(thickness, 0.1 * size),
+        _squash(points, 3.0),
     )

@@ -26,13 +26,17 @@ def make_pyramid(keys: np.ndarray, threads: int = 1) -> list[Level]:
     levels, below = [], np.arange(len(keys))
     for most in VOXEL_CELLS:
         first, size = octree_nodes(keys, most)
-        table = np.empty((len(size), 27), np.int32)
-        begins, beyond = keys[first[:-1]] & -size, 1 << 62
-        spread(_adjacent, len(size), threads, np.append(begins, beyond), np.append(begins + size, beyond), table)
-        voxel_of_cell = np.repeat(np.arange(len(size), dtype=np.int32), np.diff(first))
-        levels.append(Level(voxel_of_cell[below], table))
+        levels.append(make_level(keys, first, size, below, threads))
         below = first[:-1]
     return levels
+
+
+def make_level(keys: np.ndarray, first: np.ndarray, size: np.ndarray, below: np.ndarray, threads: int = 1) -> Level:
+    """From what `octree_nodes` gave, and the first key of each row of the level below."""
+    table = np.empty((len(size), 27), np.int32)
+    begins, beyond = keys[first[:-1]] & -size, 1 << 62
+    spread(_adjacent, len(size), threads, np.append(begins, beyond), np.append(begins + size, beyond), table)
+    return Level(np.repeat(np.arange(len(size), dtype=np.int32), np.diff(np.searchsorted(below, first))), table)
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 
 from tile_segment.geometry.arrays import Array
 from tile_segment.geometry.cells import Cells
-from tile_segment.geometry.planes import PAIR_WIDTH
+from tile_segment.geometry.planes import CELL_WIDTH, PAIR_WIDTH
 from tile_segment.geometry.pyramid import VOXEL_CELLS, Level
 
 
@@ -37,7 +37,8 @@ class Engine(Protocol):
     def turn(self) -> AbstractContextManager[object]:
         """Held while a job uses the device."""
 
-    def graph(self, xyz: np.ndarray) -> Graph: ...
+    def graph(self, cells: Cells) -> Graph:
+        """The cells are on the host."""
 
     def to_host(self, array: Array) -> np.ndarray: ...
 
@@ -53,7 +54,7 @@ class Engine(Protocol):
     def unpool(self, x: Array, coarse: Array, level: Level) -> Array:
         """x, plus the coarse row of each row's voxel. It may overwrite x."""
 
-    def describe(self, one: Array, other: Array) -> Array:
+    def describe(self, graph: Graph, one: Array, other: Array) -> Array:
         """`planes.cell_features`."""
 
     def orientation(self, planes: Array) -> Array:
@@ -77,7 +78,7 @@ def predict(engine: Engine, graph: Graph) -> Prediction:
         return engine.linear(f"{name}.near", *x, relu=False), engine.linear(f"{name}.far", *x, relu=False)
 
     sharp = engine.pairs(graph, graph.sharp)
-    x = engine.describe(graph.smooth, graph.sharp)
+    x = engine.describe(graph, graph.smooth, graph.sharp)
     x = engine.pointnet("point1", graph, engine.pairs(graph, graph.smooth), *ends("point1", x))
     y = engine.pointnet("point2", graph, sharp, *ends("point2", x))
     context = _unet(engine, graph.pyramid, engine.linear("embed", y, engine.orientation(graph.sharp)))
@@ -88,7 +89,7 @@ def predict(engine: Engine, graph: Graph) -> Prediction:
     drafts = engine.score("draft", graph, sharp, *ends("draft", x))
     planes = engine.refit(graph, drafts)
     refined = engine.pairs(graph, planes)
-    y = engine.pointnet("point3", graph, refined, *ends("point3", x, engine.describe(graph.sharp, planes)))
+    y = engine.pointnet("point3", graph, refined, *ends("point3", x, engine.describe(graph, graph.sharp, planes)))
     x = engine.linear("latent", x, y)
     del y
     edges = engine.score("discriminator", graph, refined, *ends("discriminator", x))
@@ -107,7 +108,13 @@ def _unet(engine: Engine, pyramid: list[Level], x: Array) -> Array:
 def weight_shapes() -> dict[str, tuple[int, ...]]:
     """Every tensor of a model. Output widths are multiples of 16, for the CPU's vector kernels."""
     dense = {"embed": (38, 32), "mix": (64, 32), "latent": (64, 32), "type": (32, 16)}
-    pair = {"point1": (16, 16), "point2": (32, 16), "point3": (48, 16), "draft": (32, 16), "discriminator": (32, 32)}
+    pair = {
+        "point1": (CELL_WIDTH, 16),
+        "point2": (32, 16),
+        "point3": (32 + CELL_WIDTH, 16),
+        "draft": (32, 16),
+        "discriminator": (32, 32),
+    }
     shapes: dict[str, tuple[int, ...]] = {}
     for name, (inputs, hidden) in pair.items():
         dense |= {f"{name}.near": (inputs, hidden), f"{name}.far": (inputs, hidden)}

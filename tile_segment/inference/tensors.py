@@ -38,19 +38,19 @@ class TorchEngine:
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         self.weights = weights
-        self.device = weights["type.bias"].device
+        self.device = next(iter(weights.values())).device
 
     def turn(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def graph(self, xyz: np.ndarray) -> Graph:
-        return self.upload(make_graph(xyz))
+    def graph(self, cells: Cells) -> Graph:
+        return self.upload(make_graph(cells))
 
     def upload(self, graph: Graph) -> Graph:
         def send(*arrays: np.ndarray) -> list[Tensor]:
             return [torch.from_numpy(a.astype(np.int64) if a.dtype == np.int32 else a).to(self.device) for a in arrays]
 
-        cells = Cells(*send(graph.cells.xyz, graph.cells.keys, graph.cells.of_point))
+        cells = Cells(*send(graph.cells.xyz, graph.cells.keys, graph.cells.traits))
         neighbours, smooth, sharp = send(graph.neighbours, graph.smooth, graph.sharp)
         return Graph(cells, neighbours, [Level(*send(v.parent, v.table)) for v in graph.pyramid], smooth, sharp)
 
@@ -73,8 +73,9 @@ class TorchEngine:
     def unpool(self, x: Tensor, coarse: Tensor, level: Level) -> Tensor:
         return x + _at(coarse, level.parent)
 
-    def describe(self, one: Tensor, other: Tensor) -> Tensor:
-        return torch.cat(formulas.cell_features(one.detach().split(1, 1), other.detach().split(1, 1)), 1)
+    def describe(self, graph: Graph, one: Tensor, other: Tensor) -> Tensor:
+        columns = (each.detach().split(1, 1) for each in (one, other, graph.cells.traits))
+        return torch.cat(formulas.cell_features(*columns), 1)
 
     def orientation(self, planes: Tensor) -> Tensor:
         return planes[:, [0, 0, 0, 1, 1, 2]] * planes[:, [0, 1, 2, 1, 2, 2]]

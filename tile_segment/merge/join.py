@@ -6,16 +6,15 @@ from tile_segment.geometry.algebra import along, copy, length, minus, vector
 from tile_segment.geometry.union_find import find, number_sets
 from tile_segment.kernels import kernel, subroutine
 from tile_segment.primitives import PLANE
-from tile_segment.shapes.choice import noise_floor
 from tile_segment.shapes.fit import Groups, draw, pick
 from tile_segment.shapes.refine import refine, rms
-from tile_segment.shapes.surface import KIND, SIGMA, distance, is_fitted
+from tile_segment.shapes.surface import KIND, SCATTER, SIGMA, distance, is_fitted
 
 KEPT = 96  # samples that stand for a region
 
 
 def join_explained(
-    groups: Groups, shapes: np.ndarray, first: np.ndarray, second: np.ndarray, slack: float, noise: float
+    groups: Groups, shapes: np.ndarray, first: np.ndarray, second: np.ndarray, slack: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Try the pairs in order. Returns each group's new number, and the shapes by those numbers.
 
@@ -23,7 +22,7 @@ def join_explained(
     """
     shapes = shapes.copy()
     pairs = first.astype(np.int32), second.astype(np.int32), slack
-    parent = _join(groups.pool, groups.starts, groups.rows, shapes, *pairs, noise)
+    parent = _join(groups.pool, groups.starts, groups.rows, shapes, *pairs)
     numbers, roots = number_sets(parent, np.ones(len(parent), bool)), parent == np.arange(len(parent))
     joined = np.empty((roots.sum(), shapes.shape[1]))
     joined[numbers[roots]] = shapes[roots]
@@ -39,7 +38,6 @@ def _join(
     first: np.ndarray,
     second: np.ndarray,
     slack: float,
-    noise: float,
 ) -> np.ndarray:
     parent, size = np.arange(len(shapes), dtype=np.int32), np.empty(len(shapes), np.int64)
     kept, joint = np.empty((len(shapes), KEPT), np.int32), np.empty(shapes.shape[1])
@@ -62,7 +60,7 @@ def _join(
             mixed[k] = (
                 rows_a[pick(k, from_a, len(rows_a))] if k < from_a else rows_b[pick(k - from_a, from_b, len(rows_b))]
             )
-        if _one_surface(pool, rows_a, rows_b, mixed, shapes[a], shapes[b], slack, noise, joint):
+        if _one_surface(pool, rows_a, rows_b, mixed, shapes[a], shapes[b], slack, joint):
             parent[b], size[a] = a, size[a] + size[b]
             copy(mixed, kept[a])
             copy(joint, shapes[a])
@@ -78,20 +76,20 @@ def _one_surface(
     a: np.ndarray,
     b: np.ndarray,
     slack: float,
-    noise: float,
     joint: np.ndarray,
 ) -> bool:
-    sigma_b = max(a[SIGMA], min(b[SIGMA], 2 * a[SIGMA]))
+    sigma_a = max(a[SIGMA], a[SCATTER])
+    sigma_b = max(sigma_a, min(b[SIGMA], 2 * sigma_a), b[SCATTER])
     for shape, own, other in ((a, rows_a, rows_b), (b, rows_b, rows_a)):
         if not is_fitted(shape) or not within_reach(shape, draw(pool, own, 8), draw(pool, other, 8)):
             continue
         one, two = draw(pool, rows_a, KEPT), draw(pool, rows_b, KEPT)
         copy(shape, joint)
         start = max(rms(joint, one, np.inf), rms(joint, two, np.inf), sigma_b)
-        refine(joint, draw(pool, mixed, KEPT), noise_floor(noise), start, 12)
+        refine(joint, draw(pool, mixed, KEPT), start, 12)
         luck = 1 + 1 / np.sqrt(len(two))
         if (
-            rms(joint, one, 3 * a[SIGMA]) <= slack * max(a[SIGMA], rms(a, one, 3 * a[SIGMA]))
+            rms(joint, one, 3 * sigma_a) <= slack * max(sigma_a, rms(a, one, 3 * sigma_a))
             and rms(joint, two, 3 * sigma_b) <= slack * luck * sigma_b
         ):
             return True

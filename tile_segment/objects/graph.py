@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tile_segment.geometry.algebra import Vector, dot, length, minus, times, vector
-from tile_segment.geometry.cells import Cells
 from tile_segment.geometry.morton import morton_key
 from tile_segment.geometry.neighbours import find_neighbours
 from tile_segment.kernels import inline, kernel
@@ -75,7 +74,7 @@ def nearest(xyz: np.ndarray) -> np.ndarray:
     keys = _voxels(xyz, 1.0)
     order = np.argsort(keys, kind="stable").astype(np.int32)
     found = np.empty((len(xyz), 16), np.int32)
-    found[order] = order[find_neighbours(Cells(xyz[order].astype(np.float32), keys[order], order))]
+    found[order] = order[find_neighbours(xyz[order].astype(np.float32), keys[order])]
     return found
 
 

@@ -170,7 +170,7 @@ def _mending(attempt: Callable[[], T], reporter: Reporter) -> T:
 
 
 def _summarise(labeller: Labeller, outputs: Outputs, tracker: Tracker, work: str | None) -> Result:
-    found, scale = labeller.stitched.instances.table, labeller.tasks.jobs.scale
+    found, scale = labeller.stitched.instances.table, labeller.stitched.scale
     counts = np.bincount(found.primitive, minlength=len(primitives.NAMES)).tolist()
     scene, objects = labeller.scene, objects_of(labeller)
     return Result(

@@ -2,96 +2,83 @@
 
 import numpy as np
 
-from tile_segment.geometry.algebra import accumulate, copy, dot, length, minus, principal_axes, vector
+from tile_segment.geometry.algebra import accumulate, copy, cross, dot, length, minus, principal_axes, vector
 from tile_segment.kernels import subroutine
 from tile_segment.primitives import CYLINDER, FREE_FORM, NONE, PLANE, TORUS
-from tile_segment.shapes.guesses import guess_axes, guess_plane, guess_revolved
-from tile_segment.shapes.refine import FREEDOM, refine, rms
+from tile_segment.shapes.guesses import guess_axes, guess_plane, guess_revolved, spread_of
+from tile_segment.shapes.refine import FREEDOM, QUIETEST, mean_of, refine, rms
 from tile_segment.shapes.surface import (
     AXIS,
     GAIN,
     KIND,
+    NOISE,
     NORMAL,
     REACH,
-    ROUGHNESS,
     SHAPE_WIDTH,
     SHARE,
     SIGMA,
+    UNEVENNESS,
     VOTE,
     distance,
 )
 
 TOLERANCE = 3.0  # a shape fits if its rms is within this many times the noise
-FLAT = 6.0  # and a plane's is never more than this many times the noise of the scan's quietest surfaces
 WHOLE = 0.85  # a shape with this share of inliers explains the sample by itself
-LEAST_NOISE = 1e-3  # voxels
-EXACT = 0.01  # voxels: a scan with less noise than this has none
 LEAST_BEND = 0.006  # the variance of the normals over an arc of 15 degrees
+BUILT_SHARE, BUILT_METRES = 0.004, 0.025  # of a surface's width, and at most: the tolerances of building
 STARTS = 6
 CHOOSING_SAMPLE = 160
 
 
 @subroutine
-def noise_floor(noise: float) -> float:
-    return max(0.4 * noise, LEAST_NOISE)
-
-
-@subroutine
-def local_noise(sample: np.ndarray, noise: float) -> float:
-    """The noise on this surface. Curvature inflates the cells' roughness, so the scan's noise sets its limits."""
-    logs = 0.0
+def as_built(sample: np.ndarray) -> float:
+    """How far a surface of this size may depart from its shape, in rms, although it was built to be that shape."""
+    middle, thinnest, longest = spread_of(sample)
+    across, squares = cross(thinnest, longest), 0.0
     for row in sample:
-        logs += np.log(row[ROUGHNESS] + 1e-9) / len(sample)
-    return max(min(1.2 * np.exp(logs), 5 * noise), noise, LEAST_NOISE)
+        squares += dot(minus(vector(row, 0), middle), across) ** 2
+    return min(BUILT_SHARE * np.sqrt(12 * squares / len(sample)), BUILT_METRES)
 
 
 @subroutine
-def choose_shape(sample: np.ndarray, noise: float, split: bool, shape: np.ndarray) -> None:
+def choose_shape(sample: np.ndarray, split: bool, shape: np.ndarray) -> None:
     """Fit the sample. With `split`, a sample of several surfaces gets the shape of one, and a low SHARE."""
     votes = np.zeros(FREE_FORM + 1)
-    reach = 0.0
     for row in sample:
         votes[int(row[VOTE])] += 1 / len(sample)
-        reach += row[REACH] / len(sample)
-    local = local_noise(sample, noise)
-    exact = local < 0.01 * reach
+    local = mean_of(sample, UNEVENNESS)
+    exact = local < 0.01 * mean_of(sample, REACH)
     # The votes spare the many small regions a search. A wide pipe looks flat or free-form to the network.
     thorough = exact or len(sample) >= CHOOSING_SAMPLE
     curved = thorough or 1 - votes[NONE] - votes[PLANE] - votes[FREE_FORM] > 0.08
-    _simplest(sample, votes, noise, local, curved, shape)
+    _simplest(sample, votes, local, curved, shape)
     if shape[SHARE] >= WHOLE and shape[SIGMA] <= 1.5 * local:
         return
     fits = shape[SIGMA] <= TOLERANCE * local and shape[SHARE] >= (WHOLE if votes[FREE_FORM] > 0.5 else 0.6)
     if split and len(sample) >= 24 and (thorough or votes[FREE_FORM] + votes[NONE] < 0.5):
         part = np.zeros(SHAPE_WIDTH)
-        _dominant(sample, votes, noise, local, curved, part)
-        if (
-            part[SHARE] > 0
-            and (part[GAIN] > shape[GAIN] or not fits)
-            and (exact or _creased(part, sample, noise, local))
-        ):
+        _dominant(sample, votes, local, curved, part)
+        if part[SHARE] > 0 and (part[GAIN] > shape[GAIN] or not fits) and (exact or _creased(part, sample, local)):
             copy(part, shape)
             return
     if not fits:  # noise varies over a surface, and the fit may have locked on to its quietest part
-        refine(shape, sample, 1.5 * local, shape[SIGMA], 8)
-        fits = shape[SIGMA] <= max(TOLERANCE * local, FLAT * noise) and shape[SHARE] >= 0.8
+        refine(shape, sample, max(3 * local, 2 * shape[SIGMA]), 2)
+        fits = shape[SIGMA] <= max(TOLERANCE * local, as_built(sample)) and shape[SHARE] >= 0.8
     if not fits:
         shape[KIND], shape[SIGMA], shape[SHARE] = FREE_FORM, local, 1.0
 
 
 @subroutine
-def _fit_plane(sample: np.ndarray, noise: float, plane: np.ndarray) -> None:
+def _fit_plane(sample: np.ndarray, plane: np.ndarray) -> None:
     guess_plane(sample, plane)
-    refine(plane, sample, noise_floor(noise), rms(plane, sample, np.inf), 12)
+    refine(plane, sample, rms(plane, sample, np.inf), 12)
 
 
 @subroutine
-def _simplest(
-    sample: np.ndarray, votes: np.ndarray, noise: float, local: float, curved: bool, best: np.ndarray
-) -> None:
+def _simplest(sample: np.ndarray, votes: np.ndarray, local: float, curved: bool, best: np.ndarray) -> None:
     """The shape with the best gain, less a price for each parameter, plus a little for the network's votes."""
-    floor = noise_floor(noise)
-    _fit_plane(sample, noise, best)
+    floor = QUIETEST * mean_of(sample, NOISE)
+    _fit_plane(sample, best)
     if not curved or len(sample) < 12 or (best[SHARE] > 0.95 and best[SIGMA] < 1.2 * local and votes[PLANE] > 0.8):
         return
     axes, trial, guess = guess_axes(sample), np.zeros(SHAPE_WIDTH), np.zeros(SHAPE_WIDTH)
@@ -109,10 +96,10 @@ def _simplest(
                 copy(guess, trial)
         if not least < np.inf:
             continue
-        refine(trial, sample, floor, least, 6)
+        refine(trial, sample, least, 6)
         if trial[SIGMA] > 1.1 * best[SIGMA] and trial[GAIN] < best[GAIN]:  # it will not catch up
             continue
-        refine(trial, sample, floor, 1.2 * trial[SIGMA], 16)
+        refine(trial, sample, 1.2 * trial[SIGMA], 16)
         merit = trial[GAIN] - price * FREEDOM[kind] + 0.4 * votes[kind]
         if merit > record and _bend(trial, sample) > LEAST_BEND * (0.1 if trial[SIGMA] < 0.1 * best[SIGMA] else 1):
             record = merit
@@ -120,9 +107,7 @@ def _simplest(
 
 
 @subroutine
-def _dominant(
-    sample: np.ndarray, votes: np.ndarray, noise: float, local: float, curved: bool, best: np.ndarray
-) -> None:
+def _dominant(sample: np.ndarray, votes: np.ndarray, local: float, curved: bool, best: np.ndarray) -> None:
     """Fit a few small parts of the sample, let each spread, and keep the one that explains most to within the noise."""
     size = max(14, len(sample) // 6)
     part, gaps, trial = np.empty((size, sample.shape[1])), np.empty(len(sample)), np.zeros(SHAPE_WIDTH)
@@ -137,17 +122,17 @@ def _dominant(
             nearest = np.argmin(gaps)
             copy(sample[nearest], part[k])
             gaps[nearest] = np.inf
-        _simplest(part[: size if start < 2 * STARTS else 18], votes, noise, local, curved, trial)
+        _simplest(part[: size if start < 2 * STARTS else 18], votes, local, curved, trial)
         if trial[SIGMA] > TOLERANCE * local:
             continue
-        refine(trial, sample, noise_floor(noise), 1.5 * trial[SIGMA], 12)
+        refine(trial, sample, 1.5 * trial[SIGMA], 12)
         enough = trial[SHARE] > 0.12 and trial[SHARE] * len(sample) >= 3.5 * FREEDOM[int(trial[KIND])]
         if enough and trial[SIGMA] <= 1.5 * local and trial[GAIN] > best[GAIN]:
             copy(trial, best)
 
 
 @subroutine
-def _creased(shape: np.ndarray, sample: np.ndarray, noise: float, local: float) -> bool:
+def _creased(shape: np.ndarray, sample: np.ndarray, local: float) -> bool:
     """Whether the shape is well rounded, or its outliers turn away or form a plane. If not, all is gently uneven."""
     if shape[KIND] != PLANE and _bend(shape, sample) > 8 * LEAST_BEND:
         return True
@@ -161,7 +146,7 @@ def _creased(shape: np.ndarray, sample: np.ndarray, noise: float, local: float) 
             turned += abs(dot(normal, vector(row, NORMAL))) < 0.985
     if turned >= 0.5 * outliers or outliers < 12:
         return turned >= 0.5 * outliers
-    _fit_plane(rest[:outliers], noise, plane)
+    _fit_plane(rest[:outliers], plane)
     tilted = abs(dot(vector(plane, AXIS), vector(shape, AXIS))) < 0.9994
     return plane[SHARE] >= WHOLE and plane[SIGMA] <= 1.5 * local and tilted
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tile_segment.kernels import kernel, spread, subroutine
-from tile_segment.shapes.choice import CHOOSING_SAMPLE, choose_shape, noise_floor
+from tile_segment.shapes.choice import CHOOSING_SAMPLE, choose_shape
 from tile_segment.shapes.refine import refine
 from tile_segment.shapes.surface import SAMPLE_WIDTH, SIGMA, is_fitted
 
@@ -25,18 +25,16 @@ class Groups:
         return np.diff(self.starts)
 
 
-def choose_shapes(
-    groups: Groups, which: np.ndarray, noise: float, split: bool, shapes: np.ndarray, threads: int = 1
-) -> None:
+def choose_shapes(groups: Groups, which: np.ndarray, split: bool, shapes: np.ndarray, threads: int = 1) -> None:
     """Fill in the rows of `shapes` that the mask `which` picks. See `choose_shape`."""
     todo = np.flatnonzero(which)
-    spread(_choose, len(todo), threads, todo, groups.pool, groups.starts, groups.rows, noise, split, shapes)
+    spread(_choose, len(todo), threads, todo, groups.pool, groups.starts, groups.rows, split, shapes)
 
 
-def polish_shapes(groups: Groups, which: np.ndarray, noise: float, shapes: np.ndarray, threads: int = 1) -> None:
+def polish_shapes(groups: Groups, which: np.ndarray, shapes: np.ndarray, threads: int = 1) -> None:
     """Refit the shapes that the mask picks, keeping their kinds, to a larger sample."""
     todo = np.flatnonzero(which)
-    spread(_polish, len(todo), threads, todo, groups.pool, groups.starts, groups.rows, noise, shapes)
+    spread(_polish, len(todo), threads, todo, groups.pool, groups.starts, groups.rows, shapes)
 
 
 @subroutine
@@ -64,12 +62,11 @@ def _choose(
     pool: np.ndarray,
     starts: np.ndarray,
     rows: np.ndarray,
-    noise: float,
     split: bool,
     shapes: np.ndarray,
 ) -> None:
     for g in todo[start:stop]:
-        choose_shape(draw(pool, rows[starts[g] : starts[g + 1]], CHOOSING_SAMPLE), noise, split, shapes[g])
+        choose_shape(draw(pool, rows[starts[g] : starts[g + 1]], CHOOSING_SAMPLE), split, shapes[g])
 
 
 @kernel
@@ -80,10 +77,21 @@ def _polish(
     pool: np.ndarray,
     starts: np.ndarray,
     rows: np.ndarray,
-    noise: float,
     shapes: np.ndarray,
 ) -> None:
     for g in todo[start:stop]:
         if is_fitted(shapes[g]) and starts[g + 1] - starts[g] >= 6:
             sample = draw(pool, rows[starts[g] : starts[g + 1]], POLISHING_SAMPLE)
-            refine(shapes[g], sample, noise_floor(noise), 1.3 * shapes[g, SIGMA], 8)
+            refine(shapes[g], sample, 1.3 * shapes[g, SIGMA], 8)
+
+
+@kernel
+def draw_rows(starts: np.ndarray, rows: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """Up to `most[g]` evenly spread rows of each group."""
+    drawn, count = np.empty(len(rows), np.int32), 0
+    for g in range(len(most)):
+        size = starts[g + 1] - starts[g]
+        for k in range(min(size, most[g])):
+            drawn[count] = rows[starts[g] + pick(k, min(size, most[g]), size)]
+            count += 1
+    return drawn[:count]

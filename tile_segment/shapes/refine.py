@@ -8,10 +8,13 @@ from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
 from tile_segment.shapes.surface import (
     AXIS,
     CENTRE,
+    EXACT,
     GAIN,
     KIND,
+    NOISE,
     RADIUS,
     REACH,
+    SCATTER,
     SECOND,
     SHARE,
     SIGMA,
@@ -22,6 +25,8 @@ from tile_segment.shapes.surface import (
 
 FREEDOM = (0, 3, 5, 4, 6, 7, 0)  # the parameters of each primitive
 BAND = 9.0  # the square of the distance at which a point's weight falls to a quarter, in variances
+QUIETEST = 0.6  # of the noise: a closer fit is luck, or lies within one terrace
+NO_NOISE = 0.004  # of the reach: points with less noise are exact, as samples of a CAD model are
 
 
 @subroutine
@@ -34,13 +39,22 @@ def rms(shape: np.ndarray, sample: np.ndarray, cap: float) -> float:
 
 
 @subroutine
-def refine(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float, rounds: int) -> None:
-    """Levenberg-Marquardt from the given shape, whose noise is thought to be `sigma`, and at least `floor`.
+def mean_of(sample: np.ndarray, column: int) -> float:
+    total = 0.0
+    for row in sample:
+        total += row[column]
+    return total / len(sample)
+
+
+@subroutine
+def refine(shape: np.ndarray, sample: np.ndarray, sigma: float, rounds: int) -> None:
+    """Levenberg-Marquardt from the given shape, whose noise is thought to be `sigma`.
 
     The weights narrow with the residuals, so the shape locks on to the points that lie on it.
     """
     system, last = np.empty((8, 8)), shape.copy()
-    flat = system.reshape(64)
+    flat, noise = system.reshape(64), mean_of(sample, NOISE)
+    floor = QUIETEST * noise
     band, damping, last_cost = BAND * max(sigma, floor) ** 2, 1e-7, np.inf
     for _ in range(rounds):
         u, v = perpendiculars(vector(shape, AXIS))
@@ -84,6 +98,7 @@ def refine(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float, ro
         shape[RADIUS] += system[5, 7]
         shape[SECOND] += system[6, 7]
     assess(shape, sample, floor, np.sqrt(band / 6))
+    shape[SCATTER], shape[EXACT] = noise, max(noise, shape[SIGMA]) < NO_NOISE * mean_of(sample, REACH)
 
 
 @subroutine
@@ -98,10 +113,8 @@ def assess(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float) ->
             if square <= 10 * max(sigma, floor) ** 2:
                 squares, count = squares + square, count + 1
         sigma = np.sqrt(squares / max(count - 1.5 * freedom, 0.5))
-    sigma, reach, gain = max(sigma, floor), 0.0, 0.0
-    for row in sample:
-        reach += row[REACH] / len(sample)
-    ceiling = np.log(2 * reach / sigma)
+    sigma, gain = max(sigma, floor), 0.0
+    ceiling = np.log(2 * mean_of(sample, REACH) / sigma)
     for row in sample:
         value = ceiling - 0.5 * (distance(shape, vector(row, 0))[0] / sigma) ** 2
         gain += value if value > 0 else 0.0

@@ -1,7 +1,7 @@
 """A shape, and the distance to it.
 
 All five primitives are surfaces of revolution, so one function of the distance from the axis and the height along it
-describes them all. A shape is a row of float64, in voxels.
+describes them all. A shape is a row of float64, in metres.
 """
 
 import numpy as np
@@ -12,12 +12,13 @@ from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
 
 # Columns of a shape. A cone's RADIUS is the one at its CENTRE, and its SECOND is the half angle, in radians.
 # A torus's SECOND is its minor radius. SIGMA is the rms distance of the inliers, and SHARE their share of the sample.
-KIND, CENTRE, AXIS, RADIUS, SECOND, SIGMA, SHARE, GAIN = 0, 1, 4, 7, 8, 9, 10, 11
-SHAPE_WIDTH = 12
+# SCATTER is the noise of the scan there, and EXACT says that it has none.
+KIND, CENTRE, AXIS, RADIUS, SECOND, SIGMA, SHARE, GAIN, SCATTER, EXACT = 0, 1, 4, 7, 8, 9, 10, 11, 12, 13
+SHAPE_WIDTH = 14
 
-# Columns of a sample, which is what shapes are fitted to: a cell's position, then what the network says of it.
-NORMAL, ROUGHNESS, REACH, VOTE = 3, 6, 7, 8
-SAMPLE_WIDTH = 9
+# Columns of a sample, which is what shapes are fitted to: a position, then what the networks say of its cell.
+NORMAL, ROUGHNESS, REACH, VOTE, NOISE, UNEVENNESS = 3, 6, 7, 8, 9, 10
+SAMPLE_WIDTH = 11
 
 
 @inline

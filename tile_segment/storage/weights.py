@@ -6,8 +6,10 @@ A model file holds the surface network, the object network under the prefix `obj
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +17,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.geometry.planes import CELL_WIDTH
 from tile_segment.inference.network import weight_shapes
 
-FORMAT = "tile-segment weights 1"
+FORMAT, FIRST_FORMAT = "tile-segment weights 2", "tile-segment weights 1"
 OBJECTS = "objects."
 SHIPPED = Path(__file__).parents[1] / "inference" / "primitivenet.safetensors"
 SHIPPED_OBJECTS = Path(__file__).parents[1] / "objects" / "asnet.safetensors"
+SCALE = Path(__file__).parents[1] / "inference" / "scale" / "scale.safetensors"
 JUDGE = Path(__file__).parents[1] / "merge" / "shadows.safetensors"
 
 
@@ -49,12 +53,23 @@ def read_weights(path: str) -> Weights:
     try:
         with safe_open(path, "numpy") as file:
             weights = Weights({name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {})  # noqa: SIM118
-        known = weights.metadata.get("format") == FORMAT and all(0 <= value < 256 for value in weights.classes)
+        known = weights.metadata.get("format") in (FORMAT, FIRST_FORMAT) and all(
+            0 <= value < 256 for value in weights.classes
+        )
     except (OSError, SafetensorError, TypeError, ValueError, AttributeError) as error:
         raise TileSegmentError(f"{path} cannot be read as a safetensors model: {error}") from error
     if not known or not weights.tensors:
         raise _unusable(path)
-    return weights
+    return _with_traits(weights) if weights.metadata["format"] == FIRST_FORMAT else weights
+
+
+def _with_traits(weights: Weights) -> Weights:
+    """Format 1 saw nothing of a cell's scale. Its layers get zeros for those inputs, which come last, and so do as before."""
+    tensors = dict(weights.tensors)
+    for name, tensor in weights.tensors.items():
+        if re.fullmatch(r"(mean\.)?point[13]\.(near|far)\.weight", name) and tensor.ndim == 2:
+            tensors[name] = np.pad(tensor, ((0, CELL_WIDTH - 16), (0, 0)))
+    return Weights(tensors, weights.metadata)
 
 
 def load_weights(path: str | None = None) -> Weights:
@@ -70,6 +85,12 @@ def load_object_weights(path: str | None = None) -> Weights:
     weights = read_weights(path or str(SHIPPED_OBJECTS)).part(objects=True)
     shapes = network.weight_shapes(len(weights.classes))
     return _checked(weights, shapes, path) if weights.tensors else load_object_weights()
+
+
+@cache
+def load_scale_weights() -> dict[str, np.ndarray]:
+    """The shipped network that reads the scale of each place."""
+    return load_file(SCALE)
 
 
 def load_judge() -> dict[str, np.ndarray]:

@@ -1,21 +1,18 @@
 """One local frame for all files of a scene, anchored at the least corner of its points.
 
-A position is `(integer * ratio + shift) * gain + bias`. The bracket counts steps of the finest file from the corner,
+A position is `(integer * ratio + shift) * gain`. The bracket counts steps of the finest file from the corner,
 and is exact. So a point gets the same position, bit for bit, whichever file holds it and wherever the scene lies.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tile_segment.kernels import kernel
 
 FARTHEST = 1e9  # metres: the widest scene. A larger coordinate in an array is a scanner's mark for "no return"
-# Where the corner lies in its voxel. Irrational, so that points on a regular grid miss the voxels' borders.
-CORNER_IN_VOXEL = np.sqrt([2.0, 3.0, 5.0]) % 1 * 0.5 + 0.25
-TRACED_ROWS = (
-    5  # of points that say where they are stored: the file's X, Y and Z, the range, and the place in its shard
-)
+# Of points that say where they are stored: the file's X, Y and Z, the range, and the place in its shard.
+TRACED_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -23,23 +20,18 @@ class Frame:
     ratio: np.ndarray  # (sources, 3)
     shift: np.ndarray  # (sources, 3)
     gain: np.ndarray  # (3,)
-    bias: np.ndarray  # (3,)
     step: np.ndarray  # (3,) the finest scale, in the files' units
     corner: np.ndarray  # (3,) in the files' coordinates
-
-    def in_voxels(self, voxel: float) -> "Frame":
-        """The scene's lattice, from its frame in metres."""
-        return replace(self, gain=self.gain / voxel, bias=CORNER_IN_VOXEL)
 
     def place(self, source: int | np.ndarray, integers: np.ndarray) -> np.ndarray:
         """Positions in this frame of a source's stored integers."""
         return self.place_steps(integers * self.ratio[source] + self.shift[source])
 
     def place_steps(self, steps: np.ndarray) -> np.ndarray:
-        return steps * self.gain + self.bias
+        return steps * self.gain
 
     def in_file_coordinates(self, xyz: np.ndarray) -> np.ndarray:
-        return (xyz - self.bias) / self.gain * self.step + self.corner
+        return xyz / self.gain * self.step + self.corner
 
     def select(
         self, source: np.ndarray, chunk: np.ndarray, box: np.ndarray, xyz: np.ndarray, traced: np.ndarray, count: int
@@ -48,7 +40,7 @@ class Frame:
 
         The chunk's ranges must rise, and `source` has each range's. Returns the new count.
         """
-        return _select(chunk, source, self.ratio, self.shift, self.gain, self.bias, box, xyz, traced, count)
+        return _select(chunk, source, self.ratio, self.shift, self.gain, box, xyz, traced, count)
 
     def box_in_steps(self, source: np.ndarray, chunk: np.ndarray) -> np.ndarray:
         """(2, 3): the least and greatest steps in a traced chunk."""
@@ -61,7 +53,7 @@ def anchor_frame(scales: np.ndarray, offsets: np.ndarray, corner: np.ndarray, me
     step = np.abs(scales).min(axis=0)
     # Rounding removes the float errors of map coordinates, and still keeps files on different grids in register.
     shift = np.round((offsets - corner) / step * 64) / 64
-    return Frame(np.round(scales / step, 9), shift, step * metres_per_unit, np.zeros(3), step, corner)
+    return Frame(np.round(scales / step, 9), shift, step * metres_per_unit, step, corner)
 
 
 @kernel
@@ -71,7 +63,6 @@ def _select(
     ratio: np.ndarray,
     shift: np.ndarray,
     gain: np.ndarray,
-    bias: np.ndarray,
     box: np.ndarray,
     xyz: np.ndarray,
     traced: np.ndarray,
@@ -81,9 +72,9 @@ def _select(
     size = chunk.shape[1]
     position, inside = _steps(chunk, source, ratio, shift), np.ones(size, np.bool_)
     for axis in range(3):
-        a, b, low, high = gain[axis], bias[axis], box[0, axis], box[1, axis]
+        a, low, high = gain[axis], box[0, axis], box[1, axis]
         for i in range(size):
-            value = position[axis, i] * a + b
+            value = position[axis, i] * a
             position[axis, i] = value
             inside[i] &= (value >= low) & (value < high)
     for i in range(size):

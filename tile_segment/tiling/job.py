@@ -4,26 +4,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MAX_JOB_VOXELS = 1 << 16  # the widest job, halo included: float32 then resolves 1/256 of a voxel
-ALIGNMENT = 1 << 10  # of a job's corner, so that all jobs build the same octree nodes up to this size
+from tile_segment.kernels import inline, kernel
+
+EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 
 @dataclass(frozen=True)
 class JobPoints:
-    """Lengths are in voxels. Adding `corner` to a position gives its place on the scene's lattice."""
+    """In metres, in the scene's frame. A box is (2, 3) and half-open."""
 
-    xyz: np.ndarray  # (n, 3) float64 in [0, MAX_JOB_VOXELS), core and halo, in any order
-    corner: np.ndarray  # (3,) int64
-    core: np.ndarray  # (2, 3) int64, from `corner`: the half-open box that this job labels
-
-    def owns(self, xyz: np.ndarray) -> np.ndarray:
-        """Which of these positions lie in the core."""
-        inside = np.ones(len(xyz), bool)
-        for column, low, high in zip(xyz.T, *self.core, strict=True):
-            inside &= (column >= low) & (column < high)
-        return inside
+    xyz: np.ndarray  # (n, 3) float64, core and halo, in any order
+    core: np.ndarray  # the box that this job labels
+    district: np.ndarray  # (k, 2, 3): the cores of the jobs that it is first stitched to, and its own
 
 
-def whole_job(xyz: np.ndarray, voxel: float) -> JobPoints:
-    """A small scan, in metres, as one job."""
-    return JobPoints((xyz - xyz.min(axis=0)) / voxel, np.zeros(3, np.int64), np.array([[0] * 3, [MAX_JOB_VOXELS] * 3]))
+def whole_job(xyz: np.ndarray) -> JobPoints:
+    """A small scan as one job."""
+    return JobPoints(xyz, EVERYWHERE, EVERYWHERE[None])
+
+
+@inline
+def _holds(box: np.ndarray, x: float, y: float, z: float) -> bool:
+    return (box[0, 0] <= x < box[1, 0]) & (box[0, 1] <= y < box[1, 1]) & (box[0, 2] <= z < box[1, 2])
+
+
+@kernel
+def within(xyz: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Which positions lie in any of the (k, 2, 3) boxes."""
+    inside = np.zeros(len(xyz), np.bool_)
+    for box in boxes:
+        for i in range(len(xyz)):
+            inside[i] |= _holds(box, xyz[i, 0], xyz[i, 1], xyz[i, 2])
+    return inside

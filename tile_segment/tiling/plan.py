@@ -1,42 +1,123 @@
-"""Cut a scene into jobs of about equal size. Lengths are in voxels, and boxes are half-open (2, 3) int64."""
+"""Cut an island into jobs of about equal size. Boxes are (2, 3) and half-open."""
 
 import math
+from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from tile_segment.tiling.job import ALIGNMENT, MAX_JOB_VOXELS
+from tile_segment.geometry.cloud import SHIFT, sort_points
+from tile_segment.geometry.neighbours import find_neighbours
 
-HALO_SPACINGS = 6
-LEAST_HALO = 8
-WIDEST_HALO = 2048
-CROWDED_HALO = 2  # what is left of a halo however many points it holds
-WIDEST_CORE = MAX_JOB_VOXELS - 2 * WIDEST_HALO - ALIGNMENT
+HALO_SPACINGS = 12  # about the width of the coarsest cell, and more than that of a few scan lines
+LEAST_HALO = 2  # steps: what is left of a halo however many points it holds
+LEAST_HALO_POINTS = 2000  # that even a small job may have in its halo
+WIDEST_SPACINGS = 1 << 16  # of a core, whose cloud then resolves a quarter of a spacing
+DISTRICT_JOBS = 24
 _FULLEST = 0.9  # of a job, by the sample's count: three standard errors below the limit
+_PROBES, _PROBES_PER_JOB = 10_000, 100  # of the sample, at which the spacing is measured
+_CORNER = SHIFT % 1 * 0.5 + 0.25  # in its step. Irrational, so that no cut meets a point of a regular grid
+
+
+@dataclass(frozen=True)
+class Island:
+    """In metres."""
+
+    corner: np.ndarray  # (3,) the least of its points, in the scene's frame
+    extent: np.ndarray  # (3,)
+    points: int
+    sample: np.ndarray  # (n, 3) from the corner, in random order
+    rate: float  # the sample's share of the points
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A row per job. Every point lies in exactly one core."""
+    """A row per job, in metres in the scene's frame. Every point lies in exactly one core."""
 
-    low: np.ndarray  # (jobs, 3) int64: the core
-    high: np.ndarray
-    halo: np.ndarray  # (jobs,) int64: its width
-    points: np.ndarray  # (jobs,) int64: in the core, estimated
-    halo_points: np.ndarray  # (jobs,) int64, estimated
+    cores: np.ndarray  # (jobs, 6)
+    halos: np.ndarray  # (jobs, 6): the boxes that hold them with their cores
+    points: np.ndarray  # int64: in the core, estimated
+    halo_points: np.ndarray  # int64, estimated
+    island: np.ndarray  # int64, rising
+
+    @classmethod
+    def empty(cls) -> "Plan":
+        return cls(*np.zeros((2, 0, 6)), *np.zeros((3, 0), np.int64))
 
     def __len__(self) -> int:
-        return len(self.halo)
+        return len(self.points)
 
     def core(self, job: int) -> np.ndarray:
-        return np.array([self.low[job], self.high[job]])
+        return self.cores[job].reshape(2, 3)
 
     def with_halo(self, job: int) -> np.ndarray:
-        return np.array([np.maximum(self.low[job] - self.halo[job], 0), self.high[job] + self.halo[job]])
+        return self.halos[job].reshape(2, 3)
+
+    @cached_property
+    def districts(self) -> list[range]:
+        """Runs of neighbouring jobs, each within one island."""
+        firsts = np.flatnonzero(np.diff(self.island, prepend=-1, append=-1)).tolist()
+        return [district for ends in pairwise(firsts) for district in _halves(range(*ends))]
+
+    def district_of(self, job: int) -> np.ndarray:
+        """(k, 2, 3): the cores of its jobs."""
+        return self.cores[self.districts[bisect(self.districts, job, key=lambda jobs: jobs.stop)]].reshape(-1, 2, 3)
+
+
+def _halves(jobs: range) -> list[range]:
+    """Jobs come in k-d order, so halves of their list are halves of the island."""
+    middle = len(jobs) // 2
+    return [jobs] if len(jobs) <= DISTRICT_JOBS else _halves(jobs[:middle]) + _halves(jobs[middle:])
+
+
+def plan_island(island: Island, number: int, job_points: int, read: Callable[[np.ndarray], np.ndarray]) -> Plan:
+    """`read` gives the points in a box. Cuts lie on a lattice of the island's own, and lengths here are its steps."""
+    spacing = _spacings(island, max(_PROBES, _PROBES_PER_JOB * island.points // job_points))
+    step = float(f"{np.nanquantile(spacing, 0.1) / 2:.2g}")
+    sample, usual = (island.sample / step + _CORNER).astype(np.int64), np.nanmedian(spacing) / step
+    order = np.argsort(sample[:, 0], kind="stable")
+    columns, spacing = sample.T.take(order, axis=1), spacing[order] / step
+    whole = np.array([np.zeros(3), island.extent / step + _CORNER + 1], np.int64)
+
+    def in_metres(box: np.ndarray) -> np.ndarray:
+        return (box - _CORNER) * step + island.corner
+
+    def around(core: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
+        """For the sample nearby: the narrowest halo that takes each point, which is 0 or less in the core."""
+        rows = slice(*np.searchsorted(columns[0], core[:, 0] + [-reach, reach]))
+        outside = np.maximum(core[0, :, None] - columns[:, rows], columns[:, rows] - core[1, :, None] + 1)
+        return outside.max(axis=0), spacing[rows]
+
+    def spacing_in(core: np.ndarray, quantile: float) -> float:
+        outside, near = around(core, 0)
+        known = near[(outside <= 0) & np.isfinite(near)]
+        return np.quantile(known, quantile) if len(known) else usual
+
+    def narrowed(core: np.ndarray) -> list[np.ndarray]:
+        # The sample cannot say where strays are, so a core that is too wide is read in full.
+        if np.ptp(core, axis=0).max() <= (widest := WIDEST_SPACINGS * spacing_in(core, 0.1)):
+            return [core]
+        return split_narrow(((read(in_metres(core)) - island.corner) / step + _CORNER).astype(np.int64), widest)
+
+    def with_halo(core: np.ndarray) -> tuple:
+        halo = math.ceil(HALO_SPACINGS * spacing_in(core, 0.9))
+        outside, _ = around(core, halo)
+        held, taken = (outside <= 0).sum(), np.sort(outside[(outside > 0) & (outside <= halo)])
+        if len(taken) > (allowed := int(max(held / 2, min(LEAST_HALO_POINTS, job_points / 2) * island.rate))):
+            halo = max(int(taken[allowed]) - 1, LEAST_HALO)
+        box = np.clip(core + np.array([[-halo], [halo]]), *whole)
+        counts = max(1, round(held / island.rate)), round((taken <= halo).sum() / island.rate)
+        return in_metres(core).ravel(), in_metres(box).ravel(), *counts, number
+
+    cores = [part for core in split_evenly(sample, whole, job_points * island.rate) for part in narrowed(core)]
+    return Plan(*map(np.array, zip(*map(with_halo, cores), strict=True)))
 
 
 def split_evenly(sample: np.ndarray, box: np.ndarray, capacity: float) -> list[np.ndarray]:
-    """Fill `box` with cores that each hold less than `capacity` of the sample's voxels, (n, 3) int64."""
+    """Fill `box` with cores that each hold less than `capacity` of the sample's steps, (n, 3) int64."""
     parts, columns = math.ceil(len(sample) / (capacity * _FULLEST)), np.ascontiguousarray(sample.T)
     if parts <= 1 or not (spread := np.ptp(columns, axis=1)).any():
         return [box]
@@ -52,57 +133,26 @@ def split_evenly(sample: np.ndarray, box: np.ndarray, capacity: float) -> list[n
     return split_evenly(left, lower, capacity) + split_evenly(right, upper, capacity)
 
 
-def is_too_wide(core: np.ndarray) -> bool:
-    return bool((core[1] - core[0]).max() > WIDEST_CORE)
-
-
-def split_narrow(voxels: np.ndarray) -> list[np.ndarray]:
-    """Tight cores, none too wide, round all these voxels. Empty space between them belongs to no job."""
-    if not len(voxels):
+def split_narrow(steps: np.ndarray, widest: float) -> list[np.ndarray]:
+    """Tight cores, none too wide, round all these points. Empty space between them belongs to no job."""
+    if not len(steps):
         return []
-    box = np.array([voxels.min(axis=0), voxels.max(axis=0) + 1])
-    if not is_too_wide(box):
+    box = np.array([steps.min(axis=0), steps.max(axis=0) + 1])
+    if np.ptp(box, axis=0).max() <= widest:
         return [box]
     axis = np.argmax(box[1] - box[0])
-    below = voxels[:, axis] < box[:, axis].sum() // 2
-    return split_narrow(voxels[below]) + split_narrow(voxels[~below])
+    below = steps[:, axis] < box[:, axis].sum() // 2
+    return split_narrow(steps[below], widest) + split_narrow(steps[~below], widest)
 
 
-def add_halos(cores: list[np.ndarray], sample: np.ndarray, rate: float, spacing: float, job_points: int) -> Plan:
-    """Give each core a halo. `sample` is (n, 3) positions in random order, and `spacing` is the scene's own."""
-    local_spacing = _local_spacing(sample, spacing) if len(cores) > 1 else np.full(len(sample), spacing)
-    order = np.argsort(sample[:, 0])
-    columns, local_spacing = np.floor(sample.T.take(order, axis=1)), local_spacing[order]
-
-    def near(core: np.ndarray, reach: int) -> tuple[slice, np.ndarray]:
-        rows = slice(*np.searchsorted(columns[0], core[:, 0] + [-reach, reach]))
-        outside = np.maximum(core[0, :, None] - columns[:, rows], columns[:, rows] - core[1, :, None] + 1)
-        return rows, outside.max(axis=0)  # the narrowest halo that takes each point; 0 or less in the core
-
-    halos, points, halo_points, allowed = [], [], [], int(job_points / 2 * rate)
-    for core in cores:
-        rows, outside = near(core, 0)
-        spacings = local_spacing[rows][outside <= 0]
-        points.append(max(1, round(len(spacings) / rate)))
-        sparse = np.nanquantile(spacings, 0.9) if np.isfinite(spacings).any() else spacing
-        halo = min(max(math.ceil(HALO_SPACINGS * sparse), LEAST_HALO), WIDEST_HALO)
-        _, outside = near(core, halo)
-        taken = np.sort(outside[(outside > 0) & (outside <= halo)])
-        halos.append(halo if len(taken) <= allowed else max(int(taken[allowed]) - 1, CROWDED_HALO))
-        halo_points.append(round((taken <= halos[-1]).sum() / rate))
-    boxes = np.array(cores, np.int64).reshape(-1, 2, 3)
-    return Plan(boxes[:, 0], boxes[:, 1], *(np.array(column, np.int64) for column in (halos, points, halo_points)))
-
-
-def _local_spacing(sample: np.ndarray, spacing: float, neighbours: int = 8, every: int = 10) -> np.ndarray:
-    """The spacing at some of the sample's points, NaN at the rest: the scene's, scaled by how far neighbours are."""
-    from scipy.spatial import KDTree
-
-    local = np.full(len(sample), np.nan)
-    distinct = np.r_[True, np.any([np.diff(column) for column in sample.T], axis=0)][: len(sample)]
-    if distinct.sum() > neighbours:
-        tree = KDTree(sample.compress(distinct, axis=0), leafsize=32, compact_nodes=False, balanced_tree=False)
-        asked = np.argsort(sample[::every, 0]) * every  # so that one search follows much the same path as the last
-        reach = tree.query(sample[asked], [neighbours + 1])[0][:, 0]
-        local[asked] = spacing * reach / np.median(reach)
-    return local
+def _spacings(island: Island, probes: int, rank: int = 8) -> np.ndarray:
+    """In metres, at the first points of the sample, and NaN at the rest. It takes the points to lie on surfaces."""
+    spacing, some = np.full(len(island.sample), np.nan), island.sample[:probes]
+    distinct = np.flatnonzero(np.diff(some, axis=0, prepend=np.nan).any(axis=1))  # equal points have equal draws
+    if len(distinct) <= rank:
+        return np.full(max(len(spacing), 1), max(island.extent.max(), 1e-3))
+    cloud = sort_points(some[distinct])
+    near = find_neighbours((cloud.xyz / cloud.step).astype(np.float32), cloud.keys)[:, rank - 1]
+    reach = np.maximum(np.linalg.norm(cloud.xyz[near] - cloud.xyz, axis=1), cloud.step)
+    spacing[distinct] = cloud.unsorted(reach) * np.sqrt(np.pi / rank * island.rate * len(some) / len(spacing))
+    return spacing

@@ -1,17 +1,14 @@
 """A sample of the scene that depends on the points' positions alone, and not on their order or their files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tile_segment.kernels import kernel
 
-SAMPLE_POINTS = 300_000  # a scene up to this size is its own sample
+SAMPLE_POINTS = 100_000  # a scene up to this size is its own sample
 SAMPLES_PER_JOB = 1000  # which knows a job's size to about 3%
-PATCHES = 64
-PATCH_POINTS = 3000
-_FEWEST_NEIGHBOURS = 6  # fewer say too little about the density
 
 
 @dataclass(frozen=True)
@@ -33,38 +30,6 @@ def sampling_rate(points: int, job_points: int) -> float:
 
 def take_sample(xyz: np.ndarray, rate: float) -> Sample:
     return Sample(xyz[np.flatnonzero(_draws(xyz) < rate)])
-
-
-def patch_boxes(sample: Sample, points: int) -> list[np.ndarray]:
-    """Cubes that hold PATCH_POINTS or more, round evenly drawn points of a scene larger than SAMPLE_POINTS."""
-    rate = SAMPLE_POINTS / points  # whatever the jobs' size, so that it has no say in the scale
-    draws, rows = np.unique(_draws(sample.xyz), return_index=True)
-    columns = np.ascontiguousarray(sample.xyz.take(rows[draws < rate], axis=0).T)
-    neighbours = min(max(_FEWEST_NEIGHBOURS, round(PATCH_POINTS * rate)), columns.shape[1] - 1)
-    boxes = []
-    for centre in columns.T[:PATCHES]:
-        bound = _reach(columns[:, : 30 * (neighbours + 1)], centre, neighbours)  # a part gives an upper bound
-        near = columns.take(np.flatnonzero(np.abs(columns[0] - centre[0]) <= bound), axis=1)
-        reach = _reach(near, centre, neighbours) + 1e-7
-        boxes.append(np.array([centre - reach, centre + reach]))
-    return boxes
-
-
-def _reach(columns: np.ndarray, centre: np.ndarray, neighbours: int) -> float:
-    return np.partition(_distances(columns, centre), neighbours)[neighbours]
-
-
-def _distances(columns: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return np.abs(columns - centre[:, None]).max(axis=0)
-
-
-def read_patch(box: np.ndarray, read: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """The points in the middle of a cube, about PATCH_POINTS of them, in an order of their own."""
-    xyz = read(box)
-    if len(xyz) > PATCH_POINTS:
-        distance = _distances(np.ascontiguousarray(xyz.T), box.mean(axis=0))
-        xyz = xyz[distance <= np.partition(distance, PATCH_POINTS)[PATCH_POINTS]]
-    return xyz[np.argsort(_draws(xyz))]
 
 
 @kernel

@@ -7,30 +7,24 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.storage.scans.las import read_dimensions
 from tile_segment.storage.scans.scene import open_sources
-from tile_segment.training.examples import Example, cut_crops
+from tile_segment.storage.weights import load_scale_weights
+from tile_segment.training.examples import Crop, Example, cut_crops
 from tile_segment.training.metrics import LEFT_OUT
-from tile_segment.training.simulator import KINDS, simulate
+from tile_segment.training.scenes import simulated_scans
 
-FIRST_SEED = 1_000_000  # lower seeds are never trained on, which leaves them for tests and benchmarks
+LATTICES = 4  # a user has few scans, so each is cut into cells in several ways
 
 
-def simulated_crops(recipe: Recipe) -> list[Example]:
-    if set(recipe.scenes) - set(KINDS) or not any(recipe.scenes.values()):
-        raise TileSegmentError(f"The recipe's [scenes] must count scenes of these kinds: {', '.join(KINDS)}.")
+def simulated_crops(recipe: Recipe) -> list[Crop]:
     crops = []
-    for kind, count in recipe.scenes.items():
-        for index in range(count):
-            seed = FIRST_SEED * (recipe.seed + 1) + index
-            scan = simulate(kind, seed, recipe.scene_points)
-            normal = scan.normal * (scan.instance >= 0)[:, None]
-            example = Example(
-                scan.xyz, scan.instance, scan.primitive, normal, ((scan.xyz - scan.clean) * normal).sum(1)
-            )
-            crops += cut_crops(example, recipe.crops_per_scene, recipe, np.random.default_rng(seed))
+    for scan, random in simulated_scans(recipe):
+        normal = scan.normal * (scan.instance >= 0)[:, None]
+        example = Example(scan.xyz, scan.instance, scan.primitive, normal, ((scan.xyz - scan.clean) * normal).sum(1))
+        crops += cut_crops(example, recipe.crops_per_scene, recipe, load_scale_weights(), random)
     return crops
 
 
-def labelled_crops(folder: str, recipe: Recipe) -> list[Example]:
+def labelled_crops(folder: str, recipe: Recipe) -> list[Crop]:
     """Files carry `truth_instance` and `truth_type`. They have no true normals, so the geometry loss rests."""
     crops, random = [], np.random.default_rng(recipe.seed)
     for url in (source.url for source in open_sources([folder], None)):
@@ -40,7 +34,9 @@ def labelled_crops(folder: str, recipe: Recipe) -> list[Example]:
             raise TileSegmentError(f"{url} has a truth_type other than 0 to 6 and 255. Correct the labels.")
         primitive = np.where((primitive == NONE) & (instance >= 0), FREE_FORM, primitive).astype(np.uint8)
         example = Example(xyz, instance, primitive, np.zeros_like(xyz, np.float32), np.zeros(len(xyz)))
-        crops += cut_crops(example, recipe.crops_per_scene * (1 + len(xyz) // recipe.scene_points), recipe, random)
+        count = recipe.crops_per_scene * (1 + len(xyz) // recipe.scene_points)
+        for _ in range(LATTICES if len(xyz) else 0):
+            crops += cut_crops(example, count, recipe, load_scale_weights(), random)
     if not crops:
         raise TileSegmentError(f"{folder} holds no labelled points to learn from.")
     return crops

@@ -1,24 +1,30 @@
-"""Crops of labelled scans, and batches of them."""
+"""Crops of labelled scans, in cells, and batches of them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from tile_segment.configs.recipe import Recipe
+from tile_segment.geometry.arrays import concatenate, take
+from tile_segment.geometry.cells import Cells, Traits, make_cells
+from tile_segment.geometry.cloud import sort_points
+from tile_segment.geometry.morton import morton_keys
 from tile_segment.inference.cpu.engine import make_graph
 from tile_segment.inference.network import Graph
-from tile_segment.inference.scale import estimate_scale
+from tile_segment.inference.scale.fields import lay_out
 from tile_segment.training.metrics import LEFT_OUT
 
-CROP_RADIUS = 500  # voxels, at most
-POINTS_PER_CELL = 4  # at most, on average; the surplus of a very dense crop is dropped
+CROP_RADIUS = 1 << 14  # steps: every crop is scaled to this
+SLOTS = 8  # crops of a batch along each axis
+MISREADING = 0.15  # how far the fields of a crop are put off, in natural logarithms: real scans are read less well
 
 
 @dataclass(frozen=True)
 class Example:
-    """A row per point or per cell. In a crop, lengths are in voxels."""
+    """A row per point, in metres, or a row per cell of a crop, in steps."""
 
     xyz: np.ndarray
     instance: np.ndarray  # -1: none
@@ -27,50 +33,65 @@ class Example:
     offset: np.ndarray  # from the true surface, along the normal
 
 
-def cut_crops(scan: Example, count: int, recipe: Recipe, random: np.random.Generator) -> list[Example]:
+@dataclass(frozen=True)
+class Crop:
+    truth: Example
+    traits: np.ndarray  # of its cells
+
+
+def cut_crops(
+    scan: Example, count: int, recipe: Recipe, scale: Mapping[str, np.ndarray], random: np.random.Generator
+) -> list[Crop]:
     """Up to `count` crops. They favour small instances, which count as much as large ones and are harder."""
-    voxel = estimate_scale([scan.xyz]).voxel
-    tree = cKDTree(scan.xyz, balanced_tree=False)
-    _, group, sizes = np.unique(scan.instance, return_inverse=True, return_counts=True)
-    interest = np.maximum(sizes, 60.0)[group] ** np.where(scan.instance < 0, -0.55, -0.7) * (scan.primitive != LEFT_OUT)
-    if not interest.any():
+    cells, traits, sizes = _in_cells(scan, scale, random)
+    interest = np.maximum(sizes, 60.0) ** np.where(cells.instance < 0, -0.6, -0.55) * (cells.primitive != LEFT_OUT)
+    if not interest.any() or len(traits) < 2:
         return []
-    count = min(count, 2 + len(scan.xyz) // recipe.crop_cells)
-    crops = []
-    for centre in scan.xyz[random.choice(len(scan.xyz), count, p=interest / interest.sum())]:
-        size = voxel * np.exp(random.uniform(-0.5, 0.4))
-        distance, rows = tree.query(centre, [*range(1, 8 * recipe.crop_cells)], distance_upper_bound=CROP_RADIUS * size)
-        rows = rows[np.isfinite(distance)]
-        keys = np.floor((scan.xyz[rows] - centre) / size) @ (4.0 * CROP_RADIUS) ** np.arange(3)
-        firsts = np.sort(np.unique(keys, return_index=True)[1])
-        rows = rows[: firsts[: recipe.crop_cells][-1] + 1]
-        rows = random.permutation(rows)[: POINTS_PER_CELL * recipe.crop_cells]
-        xyz, offset = (scan.xyz[rows] - centre) / size, scan.offset[rows] / size
-        columns = xyz.astype(np.float32), scan.instance[rows], scan.primitive[rows], scan.normal[rows]
-        crops.append(Example(*columns, offset.astype(np.float32)))
+    tree, crops, size = KDTree(cells.xyz, balanced_tree=False), [], min(recipe.crop_cells, len(traits))
+    count = min(count, 1 + len(traits) // recipe.crop_cells)
+    for centre in cells.xyz[random.choice(len(traits), count, p=interest / interest.sum())]:
+        distance, rows = tree.query(centre, size)
+        reach = min(distance[-1], 8 * distance[size // 2])  # a few strays must not shrink the rest
+        crop, gain = take(cells, rows[distance <= reach]), np.float32(CROP_RADIUS / reach)
+        truth = Example((crop.xyz - centre) * gain, crop.instance, crop.primitive, crop.normal, crop.offset * gain)
+        crops.append(
+            Crop(truth, traits[rows[distance <= reach]] * np.array(Traits(gain, gain, gain, gain, gain, 1), np.float32))
+        )
     return crops
 
 
-def make_batch(crops: list[Example], random: np.random.Generator) -> tuple[Graph, Example]:
+def _in_cells(
+    scan: Example, scale: Mapping[str, np.ndarray], random: np.random.Generator
+) -> tuple[Example, np.ndarray, np.ndarray]:
+    """The truth of each cell, its traits, and the points of its instance."""
+    cloud = sort_points(scan.xyz, random.uniform(1, 2))
+    layout = lay_out(cloud, scale)
+    cells, cell = make_cells(cloud, layout), np.repeat(np.arange(len(layout.points)), layout.points)
+    # A cell takes the truth of the point nearest to its centre.
+    shift = cells.xyz[cell] - cloud.xyz / cloud.step
+    nearest = np.lexsort((np.square(shift).sum(axis=1), cell))[layout.starts[:-1]]
+    truth = take(scan, cloud.order[nearest])
+    offset = (truth.offset / cloud.step + (shift[nearest] * truth.normal).sum(axis=1)).astype(np.float32)
+    _, group, sizes = np.unique(scan.instance, return_inverse=True, return_counts=True)
+    in_cells = Example(cells.xyz, truth.instance, truth.primitive, truth.normal, offset)
+    return in_cells, cells.traits, sizes[group[cloud.order[nearest]]]
+
+
+def make_batch(crops: list[Crop], random: np.random.Generator) -> tuple[Graph, Example]:
     """Turn the crops at random and lay them far apart as one graph. Returns it with the truth of each cell."""
-    places, normals = [], []
+    placed, traits = [], []
     for index, crop in enumerate(crops):
         turn = (
-            Rotation.random(None, random) if random.random() < 0.5 else Rotation.from_euler("z", random.uniform(0, 7))
+            Rotation.random(None, random) if random.random() < 0.4 else Rotation.from_euler("z", random.uniform(0, 7))
         )
-        matrix = turn.as_matrix() * [random.choice([-1, 1]), 1, 1]
-        slot = np.array([index % 4, index // 4 % 4, index // 16])
-        places.append(crop.xyz @ matrix.T + CROP_RADIUS * (4 * slot + 1) + random.uniform(1, 64, 3))
-        normals.append(crop.normal @ matrix.T)
-    xyz, normal = np.concatenate(places), np.concatenate(normals)
-    instance, primitive, offset = (
-        np.concatenate([getattr(crop, name) for crop in crops]) for name in ("instance", "primitive", "offset")
-    )
-    graph = make_graph(xyz)
-    centres, cell = graph.cells.xyz, graph.cells.of_point
-    # A cell takes the truth of the point nearest to its centre.
-    order = np.argsort(-np.square(xyz - centres[cell]).sum(axis=1))
-    rows = np.empty(len(centres), np.int64)
-    rows[cell[order]] = order
-    offset = offset[rows] + ((centres - xyz[rows]) * normal[rows]).sum(axis=1)
-    return graph, Example(centres, instance[rows], primitive[rows], normal[rows], offset)
+        matrix, own = turn.as_matrix() * [random.choice([-1, 1]), 1, 1], crop.truth
+        slot, gain = np.array(np.unravel_index(index % SLOTS**3, [SLOTS] * 3)), random.uniform(0.5, 1)
+        xyz = gain * own.xyz @ matrix.T + CROP_RADIUS * (6 * slot + random.uniform(1.1, 2, 3))
+        placed.append(Example(xyz, own.instance, own.primitive, own.normal @ matrix.T, gain * own.offset))
+        spacing, noise, more = gain * np.exp(random.normal(0, MISREADING, 3))
+        traits.append(crop.traits * Traits(gain, spacing, noise, noise * more / gain, gain, 1))
+    truth = concatenate(placed)
+    keys = morton_keys(truth.xyz)
+    order = np.argsort(keys, kind="stable")
+    cells = Cells(truth.xyz[order].astype(np.float32), keys[order], np.concatenate(traits)[order].astype(np.float32))
+    return make_graph(cells), take(truth, order)

@@ -6,32 +6,34 @@ import numpy as np
 import torch
 from scipy.spatial import cKDTree
 
+from tile_segment.configs.recipe import Recipe, load_recipe
 from tile_segment.inference.cpu.engine import CpuEngine
-from tile_segment.inference.scale import estimate_scale
-from tile_segment.merge.job.decisions import infer_job
-from tile_segment.merge.job.merging import merge_job
+from tile_segment.inference.job import score_edges
+from tile_segment.merge.job.decisions import decide
+from tile_segment.merge.job.merging import Ground, merge_job
 from tile_segment.merge.scene.gaps import find_gaps, outline
 from tile_segment.merge.scene.shadows import gap_features, hidden_logit
 from tile_segment.merge.scene.stitch import gather_samples
-from tile_segment.storage.weights import load_weights, save_weights
+from tile_segment.shapes.surface import SCATTER
+from tile_segment.storage.weights import load_scale_weights, load_weights, save_weights
 from tile_segment.tiling.job import whole_job
-from tile_segment.training.datasets import FIRST_SEED
-from tile_segment.training.simulator import simulate
+from tile_segment.training.scenes import FIRST_SEED, simulated_scans
+from tile_segment.training.simulator import Scan
 
-SCENES = {"room": 30, "plant": 24, "street": 24, "town": 16, "clutter": 4, "part": 400, "gaps": 500}
+# How many scans of each kind, and of how many points.
+SCENES = {"room": 90, "plant": 60, "street": 60, "town": 40, "blocks": 40, "roof": 1500, "part": 300, "gaps": 500}
 POINTS = {"gaps": 15_000}
 HIDDEN = 48
 STEPS = 6000
 
 
-def gap_examples(kind: str, seed: int, engine: CpuEngine) -> np.ndarray:
+def gap_examples(scan: Scan, is_part: bool, engine: CpuEngine) -> np.ndarray:
     """A row for each gap in a simulated scan: its features, whether to join, and its weight."""
-    scan = simulate(kind, seed, POINTS.get(kind, 300_000))
-    scale = estimate_scale([scan.xyz])
-    job, noise = whole_job(scan.xyz, scale.voxel), scale.noise / scale.voxel
-    labels, pieces = merge_job(job, infer_job(job, engine), noise, "mean-linkage")
+    job, scored = whole_job(scan.xyz), score_edges(scan.xyz, engine, load_scale_weights(), None)
+    ground = Ground(scored.cloud, scored.cells, scored.neighbours)
+    labels, pieces = merge_job(job, ground, decide(scored), "mean-linkage")
     shapes, groups = pieces.summaries.shape, gather_samples([pieces])
-    outlines = outline(groups, shapes, pieces.summaries.cells)
+    outlines = outline(groups, shapes, pieces.summaries.points)
     gaps = find_gaps(groups, shapes, outlines)
 
     pairs, counts = np.unique((labels.piece.astype(np.int64) + 1) << 32 | (scan.instance + 1), return_counts=True)
@@ -41,8 +43,8 @@ def gap_examples(kind: str, seed: int, engine: CpuEngine) -> np.ndarray:
     # Faces of one surface are also one where a solid stands on the gap, as a wall on a floor. CAD faces are not.
     near = cKDTree(job.xyz).query(gaps.middle, 8)[1]
     height = ((gaps.middle[:, None] - job.xyz[near]) * scan.normal[near]).sum(axis=2)
-    buried = ((height < -3 * noise) & (scan.instance[near] >= 0)).mean(axis=1) > 0.8
-    buried &= scan.surfaces[first].coincide(scan.surfaces[second]) & (kind != "part")
+    buried = ((height < -3 * shapes[gaps.first, SCATTER, None]) & (scan.instance[near] >= 0)).mean(axis=1) > 0.8
+    buried &= scan.surfaces[first].coincide(scan.surfaces[second]) & (not is_part)
     join = ((first == second) | buried) & (first >= 0) & (second >= 0)
     # A small region matters less, and so does each of many gaps beside one region.
     size = pieces.summaries.points[gaps.second] / 30
@@ -68,8 +70,14 @@ def fit_judge(examples: np.ndarray, steps: int = STEPS) -> dict[str, np.ndarray]
     return {name: tensor.detach().numpy() for name, tensor in judge.items()}
 
 
+def simulated_gaps(engine: CpuEngine) -> np.ndarray:
+    """These scenes are new to the network, so its mistakes in them are those it makes in use."""
+    rows = []
+    for kind, count in SCENES.items():
+        recipe = load_recipe(Recipe, scene_points=POINTS.get(kind)).model_copy(update={"scenes": {kind: count}})
+        rows += [gap_examples(scan, kind == "part", engine) for scan, _ in simulated_scans(recipe, FIRST_SEED // 2)]
+    return np.concatenate(rows)
+
+
 if __name__ == "__main__":
-    network = CpuEngine(load_weights().tensors)
-    # These scenes are new to the network, so its mistakes in them are those it makes in use.
-    rows = [gap_examples(kind, FIRST_SEED // 2 + i, network) for kind, count in SCENES.items() for i in range(count)]
-    save_weights(sys.argv[1], fit_judge(np.concatenate(rows)), {})
+    save_weights(sys.argv[1], fit_judge(simulated_gaps(CpuEngine(load_weights().tensors))), {})

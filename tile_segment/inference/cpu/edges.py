@@ -47,9 +47,9 @@ def refit(start: int, stop: int, xyz: np.ndarray, ends: np.ndarray, logits: np.n
 
 
 @kernel
-def describe(start: int, stop: int, one: np.ndarray, other: np.ndarray, out: np.ndarray) -> None:
+def describe(start: int, stop: int, one: np.ndarray, other: np.ndarray, traits: np.ndarray, out: np.ndarray) -> None:
     for i in range(start, stop):
-        for k, value in enumerate(formulas.cell_features(one[i], other[i])):
+        for k, value in enumerate(formulas.cell_features(one[i], other[i], traits[i])):
             out[i, k] = value
 
 

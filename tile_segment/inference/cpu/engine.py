@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tile_segment.geometry.cells import make_cells
+from tile_segment.geometry.cells import Cells
 from tile_segment.geometry.lanes import WIDTH
 from tile_segment.geometry.neighbours import find_neighbours
-from tile_segment.geometry.planes import PLANE_WIDTH
+from tile_segment.geometry.planes import CELL_WIDTH, PLANE_WIDTH
 from tile_segment.geometry.pyramid import Level, make_pyramid
 from tile_segment.inference.cpu import dense, edges
 from tile_segment.inference.network import Graph
@@ -40,9 +40,8 @@ class _Buffers(threading.local):
 _BUFFERS = _Buffers()
 
 
-def make_graph(xyz: np.ndarray, threads: int = 1) -> Graph:
-    cells = make_cells(xyz)
-    neighbours = find_neighbours(cells, threads)
+def make_graph(cells: Cells, threads: int = 1) -> Graph:
+    neighbours = find_neighbours(cells.xyz, cells.keys, threads)
     smooth, sharp = np.empty((2, len(neighbours), PLANE_WIDTH), np.float32)
     spread(edges.local_planes, len(neighbours), threads, cells.xyz, neighbours, smooth, sharp)
     return Graph(cells, neighbours, make_pyramid(cells.keys, threads), smooth, sharp)
@@ -58,8 +57,8 @@ class CpuEngine:
     def turn(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def graph(self, xyz: np.ndarray) -> Graph:
-        return make_graph(xyz, self.threads)
+    def graph(self, cells: Cells) -> Graph:
+        return make_graph(cells, self.threads)
 
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -82,8 +81,8 @@ class CpuEngine:
         spread(dense.unpool, len(x), self.threads, x, coarse, level.parent)
         return x
 
-    def describe(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return self._run(edges.describe, 16, one, other)
+    def describe(self, graph: Graph, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return self._run(edges.describe, CELL_WIDTH, one, other, graph.cells.traits)
 
     def orientation(self, planes: np.ndarray) -> np.ndarray:
         return self._run(edges.orientation, 6, planes)

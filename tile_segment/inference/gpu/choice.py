@@ -7,6 +7,8 @@ from contextlib import suppress
 import numpy as np
 import torch
 
+from tile_segment.geometry.cells import Layout, make_cells
+from tile_segment.geometry.cloud import sort_points
 from tile_segment.inference.gpu.engine import GpuEngine
 from tile_segment.inference.gpu.halves import GpuFullError
 from tile_segment.inference.network import Engine, predict
@@ -54,8 +56,9 @@ def _spconv() -> type[GpuEngine]:
 
 def _warm_up(engine: Engine, turns: int) -> None:
     """Compile and run every kernel. Turns go round the GPUs."""
-    xyz = np.random.default_rng(0).uniform(0, 6, (100, 3))
+    cloud = sort_points(np.random.default_rng(0).uniform(0, 6, (100, 3)))
+    cells = make_cells(cloud, Layout(np.ones(100, np.int32), np.zeros(100, np.uint8), np.zeros((100, 3), np.int16)))
     for _ in range(turns):
         with engine.turn():
-            if not np.isfinite(engine.to_host(predict(engine, engine.graph(xyz)).edges)).all():
+            if not np.isfinite(engine.to_host(predict(engine, engine.graph(cells)).edges)).all():
                 raise ArithmeticError("the scores of a trial scene are not finite")

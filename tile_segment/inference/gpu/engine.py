@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tile_segment.geometry.cells import Cells
 from tile_segment.geometry.pyramid import Level
 from tile_segment.inference.cpu.engine import make_graph
 from tile_segment.inference.gpu.halves import GpuFullError
@@ -61,8 +62,8 @@ class GpuEngine(TorchEngine):
             del self._thread.card
             self._free.put(card)
 
-    def graph(self, xyz: np.ndarray) -> Graph:
-        return self.upload(make_graph(xyz, torch.get_num_threads()))
+    def graph(self, cells: Cells) -> Graph:
+        return self.upload(make_graph(cells, torch.get_num_threads()))
 
     def linear(self, name: str, *inputs: Tensor, relu: bool = True) -> Tensor:
         """Takes the inputs one by one, to spare the memory of a joined copy."""

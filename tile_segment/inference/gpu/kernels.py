@@ -7,7 +7,8 @@ import triton
 import triton.language as tl
 from triton.language import tensor
 
-from tile_segment.geometry.planes import PAIR_WIDTH, PLANE_WIDTH
+from tile_segment.geometry.cells import TRAIT_WIDTH
+from tile_segment.geometry.planes import CELL_WIDTH, PAIR_WIDTH, PLANE_WIDTH
 from tile_segment.inference.gpu.formulas import (
     WIDTH,
     cell_features,
@@ -19,6 +20,7 @@ from tile_segment.inference.gpu.formulas import (
 )
 
 PAIR, PLANE = tl.constexpr(PAIR_WIDTH), tl.constexpr(PLANE_WIDTH)
+CELL, TRAITS = tl.constexpr(CELL_WIDTH), tl.constexpr(TRAIT_WIDTH)
 
 
 @triton.jit
@@ -53,11 +55,11 @@ def _plane(planes: tensor, row: tensor) -> tl.tuple:
 @triton.jit
 def _put(out: tensor, row: tensor, exists: tensor, values: tl.tuple, COLUMNS: tl.constexpr) -> None:
     """Store a tuple of columns as whole rows."""
-    column = tl.arange(0, COLUMNS)[None, :]
+    column = tl.arange(0, 32 if COLUMNS > 8 else 8)[None, :]  # a block is a power of two wide
     block = tl.where(column == 0, values[0], 0.0)
     for k in tl.static_range(1, COLUMNS):
         block = tl.where(column == k, values[k], block)
-    tl.store(out + row * COLUMNS + column, block, exists)
+    tl.store(out + row * COLUMNS + column, block, exists & (column < COLUMNS))
 
 
 @kernel
@@ -82,9 +84,11 @@ def refit(xyz: tensor, neighbours: tensor, logits: tensor, out: tensor, count: t
 
 
 @kernel
-def describe(one: tensor, other: tensor, out: tensor, count: tensor, BLOCK: tl.constexpr) -> None:
+def describe(one: tensor, other: tensor, traits: tensor, out: tensor, count: tensor, BLOCK: tl.constexpr) -> None:
     row, exists = _rows(count, BLOCK)
-    _put(out, row, exists, cell_features(_plane(one, row), _plane(other, row)), 16)
+    at = traits + row * TRAITS
+    own = tl.load(at), tl.load(at + 1), tl.load(at + 2), tl.load(at + 3), tl.load(at + 4), tl.load(at + 5)
+    _put(out, row, exists, cell_features(_plane(one, row), _plane(other, row), own), CELL)
 
 
 @triton.jit

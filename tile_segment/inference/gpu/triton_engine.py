@@ -2,25 +2,25 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 import triton
 from torch import Tensor
 
+from tile_segment.geometry.cells import Cells
 from tile_segment.geometry.lanes import WIDTH
-from tile_segment.geometry.planes import PLANE_WIDTH, TRIALS
+from tile_segment.geometry.planes import CELL_WIDTH, PLANE_WIDTH, TRIALS
 from tile_segment.geometry.pyramid import Level
 from tile_segment.inference.gpu import kernels, neighbours
 from tile_segment.inference.gpu.engine import GpuEngine
-from tile_segment.inference.gpu.lattice import make_cells, make_pyramid
+from tile_segment.inference.gpu.pyramid import make_pyramid
 from tile_segment.inference.network import Graph
 
 
 class TritonEngine(GpuEngine):
-    def graph(self, xyz: np.ndarray) -> Graph:
-        if not len(xyz):
-            return super().graph(xyz)
-        cells = make_cells(torch.from_numpy(np.ascontiguousarray(xyz, np.float64)).to(self.device))
+    def graph(self, cells: Cells) -> Graph:
+        if not len(cells.keys):
+            return super().graph(cells)
+        cells = Cells(*(torch.from_numpy(array).to(self.device) for array in (cells.xyz, cells.keys, cells.traits)))
         ends = self.find_neighbours(cells.xyz)
         trials = torch.tensor(TRIALS, dtype=torch.int32, device=self.device)
         smooth, sharp = (cells.xyz.new_empty(len(ends), PLANE_WIDTH) for _ in range(2))
@@ -38,8 +38,8 @@ class TritonEngine(GpuEngine):
         weight, bias = self.weights[f"{name}.weight"].half(), self.weights[f"{name}.bias"]
         return self._run(kernels.convolve, 64, len(bias), x, x.half(), level.table, weight, bias, CHANNELS=len(bias))
 
-    def describe(self, one: Tensor, other: Tensor) -> Tensor:
-        return self._run(kernels.describe, 128, 16, one, other)
+    def describe(self, graph: Graph, one: Tensor, other: Tensor) -> Tensor:
+        return self._run(kernels.describe, 128, CELL_WIDTH, one, other, graph.cells.traits)
 
     def pairs(self, graph: Graph, planes: Tensor) -> Tensor:
         return planes

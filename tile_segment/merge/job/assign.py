@@ -4,21 +4,23 @@ import numpy as np
 
 from tile_segment.geometry.algebra import Vector, dot, minus, vector
 from tile_segment.kernels import inline, kernel
-from tile_segment.shapes.surface import NORMAL, REACH, ROUGHNESS, SIGMA, distance, is_fitted
+from tile_segment.shapes.surface import NOISE, NORMAL, REACH, ROUGHNESS, SIGMA, distance, is_fitted
 
 ADMISSION = 3.2  # sigmas: a cell joins another region only this close to its surface
+RELEASE = 6.0  # sigmas: and stays in its own up to this far
 LOYALTY = 1.0  # the cost of leaving the region that the network chose
 COMPANY = 1.5  # the weight of how many neighbours a region has
 TURN = 2.0  # the cost of a normal at right angles to the surface's
 
 
 @inline
-def _miss(shape: np.ndarray, witness: np.ndarray, point: Vector) -> tuple[float, float, Vector]:
+def _miss(shape: np.ndarray, witness: np.ndarray, point: Vector, noise: float) -> tuple[float, float, Vector]:
     """A point's distance to a region in sigmas, the sigma, and the normal. Free-form ones use the witness's plane."""
     if is_fitted(shape):
         residual, normal = distance(shape, point)
-        return abs(residual) / shape[SIGMA], shape[SIGMA], normal
-    normal, sigma = vector(witness, NORMAL), 1.5 * witness[ROUGHNESS] + 0.02 * witness[REACH]
+        sigma = max(shape[SIGMA], noise)
+        return abs(residual) / sigma, sigma, normal
+    normal, sigma = vector(witness, NORMAL), max(1.5 * witness[ROUGHNESS] + 0.02 * witness[REACH], noise)
     return abs(dot(minus(point, vector(witness, 0)), normal)) / sigma, sigma, normal
 
 
@@ -57,7 +59,7 @@ def assign_cells(
                 label = options[slot]
                 if label < 0 or (slot and votes[slot] < 1.5):
                     continue
-                miss, sigma, normal = _miss(shapes[label], cells[witness[slot]], vector(cells[i], 0))
+                miss, sigma, normal = _miss(shapes[label], cells[witness[slot]], vector(cells[i], 0), cells[i, NOISE])
                 if miss > (ADMISSION if slot else release[label]):
                     continue
                 if count == 1:
@@ -91,7 +93,7 @@ def explained_cells(
             if (
                 other >= 0
                 and sizes[other] > 2 * sizes[own]
-                and _miss(shapes[other], cells[j], vector(cells[i], 0))[0] < ADMISSION
+                and _miss(shapes[other], cells[j], vector(cells[i], 0), cells[i, NOISE])[0] < ADMISSION
             ):
                 counts[own] += 1
                 break
@@ -101,30 +103,33 @@ def explained_cells(
 @kernel
 def assign_points(
     xyz: np.ndarray,
-    cell_of: np.ndarray,
+    starts: np.ndarray,
     cells: np.ndarray,
     neighbours: np.ndarray,
     shapes: np.ndarray,
     labels: np.ndarray,
 ) -> np.ndarray:
-    """A point takes its cell's region, unless the cell holds a boundary and the point lies on the other side of it."""
-    mixed = np.zeros(len(labels), np.bool_)
+    """A point takes its cell's region, unless it lies off that surface, or across a boundary that the cell holds."""
+    out, options = np.empty(len(xyz), np.int32), np.empty(neighbours.shape[1] + 1, np.int32)
     for i in range(len(labels)):
-        for k in range(8):
-            mixed[i] |= labels[neighbours[i, k]] != labels[i] and labels[neighbours[i, k]] >= 0
-    out = np.empty(len(xyz), np.int32)
-    for p in range(len(xyz)):
-        i, point = cell_of[p], vector(xyz[p], 0)
-        out[p] = labels[i]
-        shift = minus(point, vector(cells[i], 0))
-        if not mixed[i] or dot(shift, shift) < 1e-4:
+        own, first, last = labels[i], starts[i], starts[i + 1]
+        out[first] = own
+        if last - first == 1:
             continue
-        least = np.inf
-        for k in range(-1, neighbours.shape[1]):
-            j = neighbours[i, k] if k >= 0 else i
-            if labels[j] >= 0 and (j == i or (labels[j] != out[p] and is_fitted(shapes[labels[j]]))):
-                miss, sigma, _ = _miss(shapes[labels[j]], cells[j], point)
-                cost = 0.5 * miss * miss + np.log(sigma) - LOYALTY * (j == i)
-                if cost < least and (j == i or miss < ADMISSION):
-                    out[p], least = labels[j], cost
+        options[0], count = i, int(own >= 0)
+        for j in neighbours[i]:
+            is_new = labels[j] >= 0 and labels[j] != own
+            for slot in range(count * is_new):
+                is_new &= labels[options[slot]] != labels[j]
+            if is_new and is_fitted(shapes[labels[j]]):
+                options[count], count = j, count + 1
+        for p in range(first, last):
+            best, least = -1, np.inf
+            for j in options[:count]:
+                miss, sigma, _ = _miss(shapes[labels[j]], cells[j], vector(xyz[p], 0), cells[i, NOISE])
+                if miss < (RELEASE if j == i else ADMISSION):
+                    cost = 0.5 * miss * miss + np.log(sigma) - LOYALTY * (j == i) if count > 1 else 0.0
+                    if cost < least:
+                        best, least = labels[j], cost
+            out[p] = best
     return out

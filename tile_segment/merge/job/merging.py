@@ -4,17 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tile_segment.geometry.algebra import dot, minus, put, unit, vector
+from tile_segment.geometry.algebra import dot, minus, vector
 from tile_segment.geometry.cells import Cells, make_cells
+from tile_segment.geometry.cloud import Cloud, sort_points
 from tile_segment.geometry.neighbours import find_neighbours
 from tile_segment.geometry.union_find import label_count, relabel
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.decisions import Inference
+from tile_segment.merge.job.graph import cell_graph
 from tile_segment.merge.job.linkage import RULES
-from tile_segment.merge.job.regions import CellGraph, label_points, shape_regions
-from tile_segment.merge.pieces import Pieces, make_pieces
-from tile_segment.shapes.surface import NORMAL, REACH, ROUGHNESS, SAMPLE_WIDTH, VOTE
+from tile_segment.merge.job.regions import label_points, shape_regions
+from tile_segment.merge.job.summing import make_pieces
+from tile_segment.merge.pieces import Pieces
+from tile_segment.shapes.surface import NORMAL, REACH
 from tile_segment.tiling.job import JobPoints
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What inference and merging both stand on. It is too large to store, and can be made again."""
+
+    cloud: Cloud
+    cells: Cells
+    neighbours: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -22,31 +34,29 @@ class PointLabels:
     """A row for each point of the job. Only those in the core count."""
 
     piece: np.ndarray  # int32; -1: none
-    normal: np.ndarray  # (n, 3) int8, the network's unit normal x 127
-    offset: np.ndarray  # float32, voxels from the network's local surface along that normal
+    normal: np.ndarray | None  # (n, 3) int8, the network's unit normal x 127; None unless geometry was asked for
+    offset: np.ndarray | None  # float32, metres from the network's local surface along that normal
+
+
+def make_ground(xyz: np.ndarray, inference: Inference, finest: float | None, threads: int) -> Ground:
+    cloud = sort_points(xyz, finest)
+    cells = make_cells(cloud, inference.layout)
+    return Ground(cloud, cells, find_neighbours(cells.xyz, cells.keys, threads))
 
 
 def merge_job(
-    points: JobPoints,
-    inference: Inference,
-    noise: float,
-    rule: str,
-    threads: int = 1,
-    made: tuple[Cells, np.ndarray] | None = None,
+    points: JobPoints, ground: Ground, inference: Inference, rule: str, geometry: bool = False, threads: int = 1
 ) -> tuple[PointLabels, Pieces]:
-    """`noise` is the scan's, in voxels. Cells and neighbours are too large to store, but may come ready `made`."""
-    cells, said = made[0] if made else make_cells(points.xyz), inference.cells
-    neighbours = made[1] if made else find_neighbours(cells, threads)
-    graph = CellGraph(
-        _samples(cells.xyz, neighbours, said.normal, said.roughness, said.primitive), neighbours, cells.keys, noise
-    )
+    cloud, said = ground.cloud, inference.cells
+    graph = cell_graph(cloud, inference.layout, ground.cells, ground.neighbours, said)
     regions = shape_regions(graph, link_cells(inference, rule), threads)
-    xyz = np.ascontiguousarray(points.xyz)
-    regions, region = label_points(graph, regions, xyz, cells.of_point)
-    piece, pieces = make_pieces(points, region, graph, regions)
-    return PointLabels(
-        piece, said.normal[cells.of_point], _offsets(xyz, cells.of_point, graph.cells, said.offset)
-    ), pieces
+    regions, region = label_points(graph, regions, cloud.xyz, threads)
+    piece, pieces = make_pieces(points, cloud, region, graph, regions)
+    if not geometry:
+        return PointLabels(cloud.unsorted(piece), None, None), pieces
+    normal = np.repeat(said.normal, inference.layout.points, axis=0)
+    offset = _offsets(cloud.xyz, graph.starts, graph.cells, said.offset)
+    return PointLabels(*map(cloud.unsorted, (piece, normal, offset))), pieces
 
 
 def link_cells(inference: Inference, rule: str) -> np.ndarray:
@@ -59,29 +69,11 @@ def link_cells(inference: Inference, rule: str) -> np.ndarray:
 
 
 @kernel
-def _samples(
-    xyz: np.ndarray, neighbours: np.ndarray, normal: np.ndarray, roughness: np.ndarray, primitive: np.ndarray
-) -> np.ndarray:
-    out = np.empty((len(xyz), SAMPLE_WIDTH))
-    for i in range(len(xyz)):
-        squares = 1e-6
-        for j in neighbours[i]:
-            edge = minus(vector(xyz[j], 0), vector(xyz[i], 0))
-            squares += dot(edge, edge) / neighbours.shape[1]
-        put(out[i], 0, vector(xyz[i], 0))
-        put(out[i], NORMAL, unit(vector(normal[i], 0)))
-        out[i, REACH], out[i, VOTE] = np.sqrt(squares), primitive[i]
-        out[i, ROUGHNESS] = out[i, REACH] * np.exp2(-(roughness[i] + 0.5) / 16)
-    return out
-
-
-@kernel
-def _offsets(xyz: np.ndarray, cell_of: np.ndarray, cells: np.ndarray, offset: np.ndarray) -> np.ndarray:
+def _offsets(xyz: np.ndarray, starts: np.ndarray, cells: np.ndarray, offset: np.ndarray) -> np.ndarray:
     out = np.empty(len(xyz), np.float32)
-    for p in range(len(xyz)):
-        cell = cells[cell_of[p]]
-        out[p] = (
-            dot(minus(vector(xyz[p], 0), vector(cell, 0)), vector(cell, NORMAL))
-            + offset[cell_of[p]] * cell[REACH] / 127
-        )
+    for c, cell in enumerate(cells):
+        for p in range(starts[c], starts[c + 1]):
+            out[p] = (
+                dot(minus(vector(xyz[p], 0), vector(cell, 0)), vector(cell, NORMAL)) + offset[c] * cell[REACH] / 127
+            )
     return out

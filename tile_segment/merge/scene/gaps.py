@@ -3,35 +3,35 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from tile_segment.geometry.algebra import Vector, along, cross, dot, length, minus, put, unit, vector
+from tile_segment.geometry.boxes import STACK, BoxTree, box_tree, points_within
 from tile_segment.kernels import kernel, subroutine
 from tile_segment.merge.join import within_reach
-from tile_segment.primitives import FREE_FORM
 from tile_segment.shapes.fit import Groups, draw
 from tile_segment.shapes.guesses import spread_of
-from tile_segment.shapes.surface import KIND, NORMAL, REACH, distance, is_fitted
+from tile_segment.shapes.surface import NORMAL, REACH, distance, is_fitted
 
 NEAREST = 4096  # samples of a region that are searched for its closest point
-QUERY = 4096  # regions at a time
+SOUGHT = 3.0  # of its length: how far from its middle a region looks for others
+CANDIDATES = 6  # larger regions that a region is tried against: those with the narrowest gaps
 
 
 @dataclass(frozen=True)
 class Outlines:
-    """A row for each region, in voxels."""
+    """A row for each region, in metres."""
 
     middle: np.ndarray  # (k, 3), the sample nearest to the centroid
     normal: np.ndarray  # (k, 3), there
     heading: np.ndarray  # (k, 3), the direction in which it is longest
     length: np.ndarray
     width: np.ndarray
-    cells: np.ndarray
+    points: np.ndarray
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """A row for each pair, in voxels. The first region is the larger."""
+    """A row for each pair, in metres. The first region is the larger."""
 
     first: np.ndarray
     second: np.ndarray
@@ -42,35 +42,29 @@ class Gaps:
     miss: np.ndarray  # the mean distance of the second region from that shape
 
 
-def outline(groups: Groups, shapes: np.ndarray, cells: np.ndarray) -> Outlines:
+def outline(groups: Groups, shapes: np.ndarray, points: np.ndarray) -> Outlines:
     rows = _outline(groups.pool, groups.starts, groups.rows, shapes)
-    return Outlines(rows[:, :3], rows[:, 3:6], rows[:, 6:9], rows[:, 9], rows[:, 10], cells)
+    return Outlines(rows[:, :3], rows[:, 3:6], rows[:, 6:9], rows[:, 9], rows[:, 10], points)
 
 
 def find_gaps(groups: Groups, shapes: np.ndarray, outlines: Outlines) -> Gaps:
     """Every region that the shape of a larger one nearby might explain."""
-    tree, cells, found = cKDTree(outlines.middle), outlines.cells, [np.empty((0, 11))]
-    seekers = np.flatnonzero(shapes[:, KIND] != FREE_FORM)
-    for some in np.array_split(seekers, 1 + len(seekers) // QUERY):
-        near = tree.query_ball_point(outlines.middle[some], 3 * outlines.length[some], return_sorted=True)
-        first = np.repeat(some, [len(rows) for rows in near])
-        second = np.concatenate([[], *near]).astype(np.int64)
-        smaller = (cells[second] < cells[first]) | ((cells[second] == cells[first]) & (second > first))
-        found.append(
-            _measure(groups.pool, groups.starts, groups.rows, shapes, outlines.middle, first[smaller], second[smaller])
-        )
-    rows = np.concatenate(found)
-    return Gaps(rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64), rows[:, 2:5], rows[:, 5:8], *rows[:, 8:].T)
+    pool, middles = (groups.pool, groups.starts, groups.rows), np.ascontiguousarray(outlines.middle)
+    first, second = _pairs(*pool, shapes, box_tree(middles), middles, SOUGHT * outlines.length, outlines.points)
+    rows = _measure(*pool, shapes, middles, first, second)
+    order = np.lexsort((first, rows[:, 6], second))
+    order = order[np.arange(len(order)) - np.searchsorted(second[order], second[order]) < CANDIDATES]
+    return Gaps(first[order], second[order], rows[order, :3], rows[order, 3:6], *rows[order, 6:].T)
 
 
 @subroutine
-def _nearest(sample: np.ndarray, point: Vector) -> np.ndarray:
+def _nearest(pool: np.ndarray, rows: np.ndarray, point: Vector) -> np.ndarray:
     best, least = 0, np.inf
-    for k in range(len(sample)):
-        offset = minus(vector(sample[k], 0), point)
+    for k in rows[:: 1 + len(rows) // NEAREST]:
+        offset = minus(vector(pool[k], 0), point)
         if dot(offset, offset) < least:
             best, least = k, dot(offset, offset)
-    return sample[best]
+    return pool[best]
 
 
 @kernel
@@ -81,7 +75,7 @@ def _outline(pool: np.ndarray, starts: np.ndarray, rows: np.ndarray, shapes: np.
         if not len(sample):
             continue
         centroid, thinnest, longest = spread_of(sample)
-        central = _nearest(sample, centroid)
+        central = _nearest(pool, rows[starts[g] : starts[g + 1]], centroid)
         put(out[g], 0, vector(central, 0))
         put(out[g], 3, distance(shapes[g], vector(central, 0))[1] if is_fitted(shapes[g]) else vector(central, NORMAL))
         put(out[g], 6, longest)
@@ -90,6 +84,29 @@ def _outline(pool: np.ndarray, starts: np.ndarray, rows: np.ndarray, shapes: np.
                 out[g, column] += 12 * dot(minus(vector(row, 0), centroid), way) ** 2 / len(sample)
             out[g, column] = np.sqrt(out[g, column])
     return out
+
+
+@kernel
+def _pairs(
+    pool: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    shapes: np.ndarray,
+    tree: BoxTree,
+    middles: np.ndarray,
+    reach: np.ndarray,
+    points: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    few = [draw(pool, rows[starts[g] : starts[g + 1]], 8) for g in range(len(shapes))]
+    near, stack = np.empty(len(shapes), np.int64), np.empty(STACK, np.int64)
+    first, second = [0][:0], [0][:0]
+    for a in range(len(shapes)):
+        if is_fitted(shapes[a]) and len(few[a]):
+            for b in near[: points_within(tree, vector(middles[a], 0), reach[a], stack, near)]:
+                if (points[b], a) < (points[a], b) and len(few[b]) and within_reach(shapes[a], few[a], few[b]):
+                    first.append(a)
+                    second.append(b)
+    return np.array(first), np.array(second)
 
 
 @kernel
@@ -102,29 +119,22 @@ def _measure(
     first: np.ndarray,
     second: np.ndarray,
 ) -> np.ndarray:
-    out, count = np.empty((len(first), 11)), 0
-    loaded, one, few = -1, draw(pool, rows[:0], 0), draw(pool, rows[:0], 0)
+    """The columns of Gaps, from `middle` on."""
+    out = np.empty((len(first), 9))
     for pair in range(len(first)):
         a, b = first[pair], second[pair]
-        if a != loaded:
-            few = draw(pool, rows[starts[a] : starts[a + 1]], 8)
-            loaded, one = a, draw(pool, rows[starts[a] : starts[a + 1]], NEAREST)
-        others = rows[starts[b] : starts[b + 1]]
-        if not len(others) or not within_reach(shapes[a], few, draw(pool, others, 8)):
-            continue
-        two = draw(pool, others, NEAREST)
-        facing = vector(_nearest(one, vector(middles[b], 0)), 0)
-        there = _nearest(two, facing)
-        here = _nearest(one, vector(there, 0))
+        one, two = rows[starts[a] : starts[a + 1]], rows[starts[b] : starts[b + 1]]
+        facing = vector(_nearest(pool, one, vector(middles[b], 0)), 0)
+        there = _nearest(pool, two, facing)
+        here = _nearest(pool, one, vector(there, 0))
         # The gap is probed opposite the smaller region's middle, and not at a corner where it happens to be narrowest.
         span = length(minus(vector(there, 0), vector(here, 0)))
         middle = along(facing, 0.5 * span, unit(minus(vector(middles[b], 0), facing)))
         residual, normal = distance(shapes[a], middle)
-        out[count, 0], out[count, 1], out[count, 8], out[count, 9] = a, b, span, max(here[REACH], there[REACH])
-        out[count, 10] = 0.0
-        for row in two[:: 1 + len(two) // 32]:
-            out[count, 10] += abs(distance(shapes[a], vector(row, 0))[0]) / len(two[:: 1 + len(two) // 32])
-        put(out[count], 2, along(middle, -residual, normal))
-        put(out[count], 5, normal)
-        count += 1
-    return out[:count]
+        some, miss = two[:: 1 + len(two) // 32], 0.0
+        for row in some:
+            miss += abs(distance(shapes[a], vector(pool[row], 0))[0]) / len(some)
+        put(out[pair], 0, along(middle, -residual, normal))
+        put(out[pair], 3, normal)
+        put(out[pair], 6, (span, max(here[REACH], there[REACH]), miss))
+    return out

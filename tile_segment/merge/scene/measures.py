@@ -12,7 +12,7 @@ from tile_segment.shapes.surface import AXIS, CENTRE, KIND, RADIUS, SECOND, SHAP
 
 @dataclass(frozen=True)
 class InstanceTable:
-    """A row for each instance, in voxels on the scene's lattice. What does not apply is NaN."""
+    """A row for each instance, in metres in the scene's frame. What does not apply is NaN."""
 
     primitive: np.ndarray  # uint8
     points: np.ndarray  # int64
@@ -51,7 +51,6 @@ def sum_pieces(pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups
     return Summaries(
         shape=shapes,
         points=points,
-        cells=reduce(np.add, pieces.cells),
         squares=squares,
         area=reduce(np.add, pieces.area),
         middle=reduce(np.add, pieces.middle * pieces.points[:, None]) / points[:, None],

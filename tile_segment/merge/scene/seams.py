@@ -1,19 +1,20 @@
 """Which pieces of different jobs are one region."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from tile_segment.geometry.arrays import concatenate
+from tile_segment.geometry.arrays import concatenate, take
 from tile_segment.merge.pieces import Rim, Summaries
 from tile_segment.primitives import FREE_FORM, PLANE
 from tile_segment.shapes.surface import AXIS, KIND
 
-LEAST_SHARED = 6  # cells; fewer must be most of both pieces' seam
+LEAST_SHARED = 6  # points; fewer must be most of both pieces' seam
 
 
 def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray, Rim]:
-    """Pairs of pieces that were given mostly the same cells along a seam, and the rim that found no counterpart.
+    """Pairs of pieces that were given mostly the same points along a seam, and the rim towards other districts.
 
     The pieces of job j are numbered from `firsts[j]`.
     """
@@ -24,18 +25,16 @@ def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.
     at = np.searchsorted(rim.place[owned], rim.place[foreign])
     foreign, owned = foreign[at < len(owned)], owned[at[at < len(owned)]]
     matched = np.stack([owned, foreign])[:, rim.place[owned] == rim.place[foreign]]
-    open_rows = np.ones(len(piece), bool)
-    open_rows[matched] = False
 
     pairs = np.sort(piece[matched].astype(np.int64), axis=0)
     keys, shared = np.unique(pairs[0] << 32 | pairs[1], return_counts=True)
     ends = np.stack([keys >> 32, keys & 0xFFFFFFFF])
-    # Each piece's share is of its cells on the seam with the other piece's job.
+    # Each piece's share is of its points on the seam with the other piece's job.
     side = np.unique(ends * len(firsts) + np.searchsorted(firsts, ends[::-1], "right"), return_inverse=True)[1]
     totals = np.bincount(side.ravel(), np.tile(shared, 2))[side.reshape(ends.shape)]
     most = 2 * shared > totals
     first, second = ends[:, most.all(axis=0) | (most.any(axis=0) & (shared >= LEAST_SHARED))]
-    return first, second, Rim(rim.place[open_rows], piece[open_rows], rim.owned[open_rows])
+    return first, second, take(replace(rim, piece=piece), rim.outer)
 
 
 def continue_smoothly(pieces: Summaries, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -43,10 +42,10 @@ def continue_smoothly(pieces: Summaries, first: np.ndarray, second: np.ndarray) 
 
     The rest must fit one shape, so that a mistake in one job cannot chain a floor to a pipe.
     """
-    kind, axis, cells = pieces.shape[:, KIND], pieces.shape[:, AXIS : AXIS + 3], pieces.cells
+    kind, axis, points = pieces.shape[:, KIND], pieces.shape[:, AXIS : AXIS + 3], pieces.points
 
     def absorbs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return (kind[a] == FREE_FORM) & ((kind[b] == FREE_FORM) | ((kind[b] == PLANE) & (4 * cells[a] > cells[b])))
+        return (kind[a] == FREE_FORM) & ((kind[b] == FREE_FORM) | ((kind[b] == PLANE) & (4 * points[a] > points[b])))
 
     parallel = np.abs((axis[first] * axis[second]).sum(axis=1)) > np.cos(np.radians(10))
     return (

@@ -7,33 +7,32 @@ gap. A small network, trained by `training/shadows.py`, weighs it.
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.spatial import cKDTree
 
+from tile_segment.geometry.algebra import times, vector
 from tile_segment.geometry.arrays import Array
+from tile_segment.geometry.boxes import STACK, BoxTree, box_tree, first_in_cone, nearest_point
+from tile_segment.kernels import kernel
 from tile_segment.merge.join import join_explained
 from tile_segment.merge.scene.gaps import Gaps, Outlines, find_gaps
 from tile_segment.primitives import CYLINDER, PLANE
-from tile_segment.shapes.choice import EXACT
 from tile_segment.shapes.fit import Groups
-from tile_segment.shapes.surface import KIND, NORMAL, SIGMA
+from tile_segment.shapes.surface import EXACT, KIND, NORMAL, SIGMA
 
 SLACK = 1.3
 SURE = 0.4  # the least logit that joins: a wrong join costs more than a missed one
-PROBES = 2.5 ** np.arange(1, 9)  # voxels from the surface
 
 
 def join_across_shadows(
-    groups: Groups, shapes: np.ndarray, outlines: Outlines, noise: float, judge: Mapping[str, np.ndarray]
+    groups: Groups, shapes: np.ndarray, outlines: Outlines, judge: Mapping[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each region's new number, and the shapes by those numbers."""
     gaps = find_gaps(groups, shapes, outlines)
     logit = hidden_logit(judge, gap_features(groups, shapes, outlines, gaps))
-    if noise < EXACT:  # a CAD model's samples, most likely: nothing casts a shadow there, and its faces stay apart
-        logit -= 3
-    else:  # no wider than the samples' spacing could make it
-        logit[gaps.span < 2 * gaps.reach] += 3
+    # Exact points are a CAD model's samples, most likely: nothing casts a shadow there, and its faces stay apart.
+    # Elsewhere, the spacing of the points alone may have made a narrow gap.
+    logit += np.where(shapes[gaps.first, EXACT] > 0, -3, 3 * (gaps.span < 2 * gaps.reach))
     order = np.argsort(-logit, kind="stable")[: (logit > SURE).sum()]
-    return join_explained(groups, shapes, gaps.first[order], gaps.second[order], SLACK, noise)
+    return join_explained(groups, shapes, gaps.first[order], gaps.second[order], SLACK)
 
 
 def hidden_logit(judge: Mapping[str, Array], x: Array) -> Array:
@@ -45,21 +44,21 @@ def hidden_logit(judge: Mapping[str, Array], x: Array) -> Array:
 
 def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: Gaps) -> np.ndarray:
     """(p, 44) float32, each between -1 and 1, and none tied to the scan's scale."""
-    a, b, span, normal = gaps.first, gaps.second, gaps.span + 1e-3, gaps.normal
-    length, width, sigma = outlines.length + gaps.reach.min(initial=1), outlines.width + 1e-3, shapes[a, SIGMA]
-    scan = cKDTree(groups.pool[:, :3], balanced_tree=False)
+    a, b, span, normal = gaps.first, gaps.second, gaps.span + 1e-3 * gaps.reach, gaps.normal
+    length, width, sigma = outlines.length + shapes[:, SIGMA], outlines.width + shapes[:, SIGMA], shapes[a, SIGMA]
+    scan = box_tree(groups.pool[:, :3])
 
     def over(regions: np.ndarray, *cones: tuple[float, float]) -> np.ndarray:
         some, rows = np.unique(regions, return_inverse=True)
         origin, way = outlines.middle[some], outlines.normal[some]
-        depth = _clearances(scan, origin, way, shapes[some, SIGMA], width[some], cones)[:, rows]
+        depth = _clearances(scan, origin, way, shapes[some, SIGMA], width[some], np.array(cones))[:, rows]
         return np.where(_dot(way[rows], normal)[:, None] > 0, depth, depth[..., ::-1])
 
     depth = np.concatenate(
         [
             over(a, (0.2, 0.15), (0.5, 2.0)),
             over(b, (0.2, 0.15)),
-            _clearances(scan, gaps.middle, normal, sigma, span, ((0.2, 0.1), (0.3, 0.5), (0.5, 1.5))),
+            _clearances(scan, gaps.middle, normal, sigma, span, np.array([(0.2, 0.1), (0.3, 0.5), (0.5, 1.5)])),
         ]
     )
     # Put first the side that was likely seen: the one with the longer view of another surface, or else the upper.
@@ -69,13 +68,16 @@ def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: G
     depth, normal = np.where(front[:, None], depth, depth[..., ::-1]), np.where(front[:, None], normal, -normal)
 
     offset = outlines.middle[b] - outlines.middle[a]
-    across = offset / (np.linalg.norm(offset, axis=1, keepdims=True) + 1e-9)
-    apart, nearest = scan.query(gaps.middle)
-    filling = groups.pool[nearest]
+    across = offset / (np.linalg.norm(offset, axis=1, keepdims=True) + 1e-12)
+    filling = groups.pool[_nearest(scan, gaps.middle)]
+    apart = np.linalg.norm(filling[:, :3] - gaps.middle, axis=1)
     ratios = [
-        *(span / size for size in (2 * gaps.reach, length[a], length[b], width[a], width[b], 4 * apart + 1e-3)),
+        *(
+            span / size
+            for size in (2 * gaps.reach, length[a], length[b], width[a], width[b], 4 * apart + 1e-3 * gaps.reach)
+        ),
         *(length[g] / (3 * width[g]) for g in (a, b)),
-        *(outlines.cells[g] / 200 for g in (a, b)),
+        *(outlines.points[g] / 200 for g in (a, b)),
         (np.linalg.norm(np.cross(offset, outlines.heading[a]), axis=1) + gaps.reach) / width[a],
         width[b] / width[a],
         width[b] / gaps.reach,
@@ -98,25 +100,29 @@ def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: G
     return np.vstack([squashed, np.abs(cosines), kinds, normal[:, 2], view.any(axis=1)]).T.astype(np.float32)
 
 
+@kernel
 def _clearances(
-    scan: cKDTree, origin: np.ndarray, normal: np.ndarray, sigma: np.ndarray, size: np.ndarray, cones: tuple
+    scan: BoxTree, origin: np.ndarray, normal: np.ndarray, sigma: np.ndarray, size: np.ndarray, cones: np.ndarray
 ) -> np.ndarray:
     """(cones, p, 2): how far along the normal, and against it, the first point lies. It may be infinite.
 
     A cone is its radius at the origin, as a share of `size`, and its slope.
     """
-    depth = np.full((len(cones), len(origin), 2), np.inf)
-    for probe in (0, *PROBES, *-PROBES):
-        found = scan.query(origin + probe * normal, [*range(1, 5 if probe else 17)], eps=0.5)[1].clip(max=scan.n - 1)
-        offset = scan.data[found] - origin[:, None]
-        height = _dot(offset, normal[:, None])
-        sideways = np.sqrt(np.abs(_dot(offset, offset) - height**2))
-        for cone, (radius, slope) in enumerate(cones):
-            inside = sideways < radius * size[:, None] + slope * np.abs(height)
-            for side, signed in enumerate((height, -height)):
-                first = np.where(inside & (signed > 4 * sigma[:, None]), signed, np.inf).min(axis=1)
-                depth[cone, :, side] = np.minimum(depth[cone, :, side], first)
+    depth, stack = np.empty((len(cones), len(origin), 2)), np.empty(STACK, np.int64)
+    for cone, p, side in np.ndindex(depth.shape):
+        way, radius = times(vector(normal[p], 0), 1.0 - 2 * side), cones[cone, 0] * size[p]
+        depth[cone, p, side] = first_in_cone(
+            scan, vector(origin[p], 0), way, 4 * sigma[p], radius, cones[cone, 1], stack
+        )
     return depth
+
+
+@kernel
+def _nearest(scan: BoxTree, xyz: np.ndarray) -> np.ndarray:
+    rows, stack = np.empty(len(xyz), np.int64), np.empty(STACK, np.int64)
+    for p in range(len(xyz)):
+        rows[p] = nearest_point(scan, vector(xyz[p], 0), stack)
+    return rows
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -13,17 +13,15 @@ import numpy as np
 from tile_segment.geometry.arrays import concatenate
 from tile_segment.geometry.union_find import components, group_rows, label_count, relabel, renumber
 from tile_segment.merge.join import join_explained
-from tile_segment.merge.pieces import Pieces, Samples, Summaries, draw_rows
+from tile_segment.merge.pieces import Pieces, Samples, Summaries
 from tile_segment.merge.scene.gaps import Outlines, outline
 from tile_segment.merge.scene.measures import InstanceTable, measure, sum_pieces
 from tile_segment.merge.scene.seams import continue_smoothly, seam_links
 from tile_segment.merge.scene.shadows import join_across_shadows
-from tile_segment.primitives import FREE_FORM, NONE, PLANE
-from tile_segment.shapes.choice import FLAT
-from tile_segment.shapes.fit import Groups, choose_shapes, polish_shapes
+from tile_segment.primitives import NONE, PLANE
+from tile_segment.shapes.fit import Groups, choose_shapes, draw_rows, polish_shapes
 from tile_segment.shapes.surface import KIND, SAMPLE_WIDTH, SIGMA
 
-DISTRICT_JOBS = 24
 OPEN_SAMPLES = 512  # kept of a region that touches another district
 SEAM_SLACK = 2.0
 LINE = 5.5  # sigmas: noise alone gives a line a width of about 3.5
@@ -41,57 +39,50 @@ class Instances:
     table: InstanceTable
 
 
-def split_districts(jobs: range) -> list[range]:
-    """Jobs come in k-d order, so halves of their list are halves of the scene."""
-    if len(jobs) <= DISTRICT_JOBS:
-        return [jobs] if jobs else []
-    return split_districts(jobs[: len(jobs) // 2]) + split_districts(jobs[len(jobs) // 2 :])
-
-
 @dataclass(frozen=True)
 class _Regions:
     """Pieces as they are joined so far."""
 
     samples: Groups  # of the pieces
-    cells: np.ndarray  # of the pieces
+    points: np.ndarray  # of the pieces
     of_piece: np.ndarray
     shapes: np.ndarray
 
     @cached_property
     def groups(self) -> Groups:
-        return _regroup(self.samples, self.of_piece, self.cells)
+        return _regroup(self.samples, self.of_piece, self.points)
 
     @property
     def is_joined(self) -> np.ndarray:
         return np.bincount(self.of_piece) > 1
 
     def outlines(self) -> Outlines:
-        return outline(self.groups, self.shapes, np.bincount(self.of_piece, self.cells))
+        return outline(self.groups, self.shapes, np.bincount(self.of_piece, self.points))
 
     def after(self, numbers: np.ndarray, shapes: np.ndarray) -> "_Regions":
         """With each region's new number, and the shapes by those numbers."""
         return replace(self, of_piece=numbers[self.of_piece], shapes=shapes)
 
 
-def _join_at_seams(pieces: Summaries, samples: Groups, first: np.ndarray, second: np.ndarray, noise: float) -> _Regions:
+def _join_at_seams(pieces: Summaries, samples: Groups, first: np.ndarray, second: np.ndarray) -> _Regions:
     smooth = continue_smoothly(pieces, first, second)
     region = components(len(pieces.shape), first[smooth], second[smooth])
     shapes = np.empty((label_count(region), pieces.shape.shape[1]))
     shapes[region] = pieces.shape
-    found = _Regions(samples, pieces.cells, region, shapes)
-    choose_shapes(found.groups, found.is_joined, noise, False, shapes)
-    return found.after(*join_explained(found.groups, shapes, region[first], region[second], SEAM_SLACK, noise))
+    found = _Regions(samples, pieces.points, region, shapes)
+    choose_shapes(found.groups, found.is_joined, False, shapes)
+    return found.after(*join_explained(found.groups, shapes, region[first], region[second], SEAM_SLACK))
 
 
-def stitch_district(jobs: Sequence[Pieces], noise: float, judge: Mapping[str, np.ndarray] | None) -> District:
+def stitch_district(jobs: Sequence[Pieces], judge: Mapping[str, np.ndarray] | None) -> District:
     """Without the weights that judge gaps, only the seams are stitched."""
     pieces = concatenate([job.summaries for job in jobs])
     first, second, rim = seam_links([job.rim for job in jobs], _firsts(jobs))
-    found = _join_at_seams(pieces, gather_samples(jobs), first, second, noise)
+    found = _join_at_seams(pieces, gather_samples(jobs), first, second)
     if judge and len(found.shapes):
-        found = found.after(*join_across_shadows(found.groups, found.shapes, found.outlines(), noise, judge))
+        found = found.after(*join_across_shadows(found.groups, found.shapes, found.outlines(), judge))
     region, groups, shapes = found.of_piece, found.groups, found.shapes
-    polish_shapes(groups, found.is_joined, noise, shapes)
+    polish_shapes(groups, found.is_joined, shapes)
 
     # Any plane fits a line, so a line is no instance.
     width = found.outlines().width
@@ -101,18 +92,19 @@ def stitch_district(jobs: Sequence[Pieces], noise: float, judge: Mapping[str, np
     wanted[region[rim.piece]] = OPEN_SAMPLES
     kept = groups.pool[draw_rows(groups.starts, groups.rows, wanted)]
     owner = np.repeat(np.arange(len(shapes), dtype=np.int32), np.minimum(wanted, groups.sizes))
-    still_open = Samples(owner, kept[:, :3], kept[:, 3:].astype(np.float32)), replace(rim, piece=region[rim.piece])
+    still_open = (
+        Samples(owner, kept[:, :3], kept[:, 3:].astype(np.float32)),
+        replace(rim, piece=region[rim.piece], outer=np.zeros_like(rim.outer)),
+    )
     regions = sum_pieces(pieces, region, shapes, groups)
-    uneven = regions.squares > regions.points * max(FLAT * noise, 0.05) ** 2
-    regions.shape[uneven & (shapes[:, KIND] == PLANE), KIND] = FREE_FORM
     return District(region, Pieces(regions, *still_open))
 
 
-def stitch_scene(districts: Sequence[District], noise: float, min_points: int) -> Instances:
+def stitch_scene(districts: Sequence[District], min_points: int) -> Instances:
     if not districts:
         return Instances(np.zeros(0, np.uint32), InstanceTable.empty())
     parts = [district.regions for district in districts]
-    scene = stitch_district(parts, noise, judge=None)
+    scene = stitch_district(parts, judge=None)
     regions = scene.regions.summaries
     wanted = (regions.points >= min_points) & (regions.shape[:, KIND] != NONE)
     part_of_piece = np.concatenate(
@@ -136,12 +128,12 @@ def _firsts(jobs: Sequence[Pieces]) -> np.ndarray:
     return np.cumsum([0, *map(len, jobs)])
 
 
-def _regroup(samples: Groups, region: np.ndarray, cells: np.ndarray) -> Groups:
+def _regroup(samples: Groups, region: np.ndarray, points: np.ndarray) -> Groups:
     """The samples of each region. Those of a piece that is small within its region are thinned."""
-    weight = (cells + 1) / (samples.sizes + 1)
+    weight = (points + 1) / (samples.sizes + 1)
     heaviest = np.zeros(label_count(region))
     np.maximum.at(heaviest, region, weight)
     chance = np.repeat(weight / heaviest[region], samples.sizes)
-    kept = np.arange(len(chance)) * 0.6180339887 % 1 < chance
+    kept = (np.arange(len(chance)) - np.repeat(samples.starts[:-1], samples.sizes)) * 0.6180339887 % 1 < chance
     starts, rows = group_rows(np.where(kept, np.repeat(region, samples.sizes), np.int32(-1)), len(heaviest))
     return Groups(samples.pool, starts, samples.rows[rows])

@@ -70,7 +70,7 @@ class Labeller:
         fitted = np.flatnonzero(~np.isnan(residual))
         rows = stored[3].take(fitted)
         local[:3, rows], local[3, rows] = normal[fitted].T, residual[fitted]
-        local[3] *= jobs.scale.voxel / length_unit(self.scene)
+        local[3] /= length_unit(self.scene)
         return values | dict(zip(GEOMETRY, local, strict=True))
 
     def _objects(self, found: "FoundObjects", number: int, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -61,7 +61,7 @@ class _Patcher:
     def cut(self, job: int) -> None:
         jobs, table, range_count = self.tasks.jobs, self.stitched.instances.table, len(self.tasks.jobs.tiles.source)
         ranges, labels = read_all_labels(self.tasks.labels(job), range_count, self.tasks.settings.geometry)
-        scale = jobs.scale.voxel / self.metres
+        scale = 1 / self.metres
         xyz, instance = jobs.tiles.read_box(jobs.plan.core(job)).xyz * scale, self.stitched.of_job(job)[labels.piece]
         patches, patch = make_patches(xyz, instance, table.primitive, table.area * scale**2)
         box = np.array([xyz.min(axis=0), xyz.max(axis=0)]) if len(xyz) else jobs.plan.core(job) * scale
@@ -115,8 +115,8 @@ class _Grouper:
 
 def group_objects(tasks: JobTasks, stitched_url: str, runner: Runner) -> FoundObjects:
     jobs, stitched, model = tasks.jobs, tables.load(stitched_url, Stitched), load_object_weights(tasks.settings.model)
-    numbers, points, voxel = range(len(jobs.plan)), jobs.plan.points, jobs.scale.voxel
-    metres = max(patch_size(jobs.scale.spacing, stitched.instances.table.area.sum() * voxel**2), voxel)
+    numbers, points, scale = range(len(jobs.plan)), jobs.plan.points, stitched.scale
+    metres = max(patch_size(scale.spacing, stitched.instances.table.area.sum()), scale.voxel)
     patcher = _Patcher(tasks, stitched, metres, runner.work.folder("patch", stitched_url))
     patched = list(map(patcher.files, numbers))
     cut = Stage("patch", patcher.cut, patched, points.tolist())

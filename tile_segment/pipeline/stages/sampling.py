@@ -42,4 +42,4 @@ class Sampler:
         xyz = jobs.tiles.frame.place(source, np.ascontiguousarray(drawn[:3].T))
         residual, normal = project(self.labeller.stitched.instances.table.shapes, labels["instance"], xyz)
         coarse = (np.nan_to_num(normal) * 15).round().astype(np.int8)  # enough for shading, and it packs well
-        return Sample(xyz * jobs.scale.voxel, coarse, np.abs(residual) * np.float32(jobs.scale.voxel), **labels)
+        return Sample(xyz, coarse, np.abs(residual), **labels)

@@ -44,17 +44,15 @@ def write_staged(
 
 
 def table_of(labeller: Labeller) -> pa.Table:
-    jobs = labeller.tasks.jobs
-    return instance_table(labeller.stitched.instances, labeller.scene, jobs.tiles.frame, jobs.scale)
+    stitched = labeller.stitched
+    return instance_table(stitched.instances, labeller.scene, labeller.tasks.jobs.tiles.frame, stitched.scale)
 
 
 def objects_of(labeller: Labeller) -> pa.Table | None:
     found, jobs = labeller.found, labeller.tasks.jobs
     if not found:
         return None
-    return object_table(
-        found.objects.table, found.classes, labeller.scene, jobs.tiles.frame, jobs.scale.voxel, found.metres
-    )
+    return object_table(found.objects.table, found.classes, labeller.scene, jobs.tiles.frame, found.metres)
 
 
 def read_ahead(read: Callable[[int], T], numbers: Iterable[int], threads: int) -> Iterator[T]:

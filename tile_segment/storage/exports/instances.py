@@ -12,7 +12,7 @@ from tile_segment.storage.scans.scene import Scene
 from tile_segment.tiling.frame import Frame
 
 if TYPE_CHECKING:
-    from tile_segment.inference.scale import Scale
+    from tile_segment.merge.scene.scale import Scale
     from tile_segment.merge.scene.stitch import Instances
 
 FORMAT_VERSION = 1
@@ -24,24 +24,24 @@ def length_unit(scene: Scene) -> float:
     return 1.0 if source.geographic or source.web_mercator else float(source.metres_per_unit(0.0)[0])
 
 
-def instance_table(instances: "Instances", scene: Scene, lattice: Frame, scale: "Scale") -> pa.Table:
+def instance_table(instances: "Instances", scene: Scene, frame: Frame, scale: "Scale") -> pa.Table:
     found, unit = instances.table, length_unit(scene)
-    size = scale.voxel / unit
+    size = 1 / unit
 
     def axes(pattern: str, values: np.ndarray) -> dict[str, np.ndarray]:
         return {pattern.format(axis): values[:, i] for i, axis in enumerate("xyz")}
 
     measures = {
         "rms": found.rms * size,
-        **axes("{}", lattice.in_file_coordinates(found.centre)),
+        **axes("{}", frame.in_file_coordinates(found.centre)),
         **axes("d{}", found.direction),
         "radius": found.radius * size,
         "minor_radius": found.minor_radius * size,
         "length": found.length * size,
         "half_angle": found.half_angle,
         "area": found.area * size**2,
-        **axes("min_{}", lattice.in_file_coordinates(found.low)),
-        **axes("max_{}", lattice.in_file_coordinates(found.high)),
+        **axes("min_{}", frame.in_file_coordinates(found.low)),
+        **axes("max_{}", frame.in_file_coordinates(found.high)),
     }
     columns = {
         "instance": pa.array(np.arange(1, len(found.points) + 1, dtype=np.uint32)),

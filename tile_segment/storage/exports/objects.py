@@ -17,9 +17,9 @@ FORMAT_KEY, FORMAT_VERSION = b"tile_segment_objects_format", 1
 
 
 def object_table(
-    found: "ObjectTable", classes: Mapping[int, str], scene: Scene, lattice: Frame, voxel: float, patch: float
+    found: "ObjectTable", classes: Mapping[int, str], scene: Scene, frame: Frame, patch: float
 ) -> pa.Table:
-    """`voxel` and `patch` are the two sizes in metres."""
+    """`patch` is the size of a patch in metres."""
     unit, count = length_unit(scene), len(found.points)
     starts = np.searchsorted(found.members.owner, np.arange(count + 1)).astype(np.int32)
     columns = {
@@ -27,7 +27,7 @@ def object_table(
         "object_class": found.object_class,
         "class_name": pa.array([classes.get(value) for value in range(256)], pa.string()).take(found.object_class),
         "points": found.points,
-        **dict(zip("xyz", lattice.in_file_coordinates(found.boxes.centre * (patch / voxel)).T, strict=True)),
+        **dict(zip("xyz", frame.in_file_coordinates(found.boxes.centre * patch).T, strict=True)),
         **dict(zip(("length", "width", "height"), found.boxes.size.T * (patch / unit), strict=True)),
         "heading": found.boxes.heading,
         "instances": pa.ListArray.from_arrays(starts, found.members.instance.astype(np.uint32)),

@@ -19,7 +19,7 @@ class StoredLabels:
     places: np.ndarray  # (n,) best rising within each range
     piece: np.ndarray  # (n,) int32, within the job; -1 is none
     normal: np.ndarray | None  # (n, 3) int8
-    offset: np.ndarray | None  # (n,) float32 voxels
+    offset: np.ndarray | None  # (n,) float32 metres
 
 
 def bands_of(range_count: int) -> range:

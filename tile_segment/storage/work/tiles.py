@@ -1,7 +1,7 @@
 """The tile store: a Zarr array shaped (range, ROWS, point) with a shard per range, and the box of each chunk."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,9 +12,8 @@ from tile_segment.storage.work.shards import read_shard, write_array_metadata, w
 from tile_segment.storage.work.sorted_tiles import SortedTiles
 from tile_segment.tiling.chunks import ChunkIndex
 from tile_segment.tiling.frame import FARTHEST, TRACED_ROWS, Frame, anchor_frame
+from tile_segment.tiling.job import EVERYWHERE
 from tile_segment.tiling.tiles import CHUNK_POINTS, ROWS, chunk_boxes
-
-EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 
 @dataclass(frozen=True)
@@ -119,9 +118,6 @@ class TileStore:
             )
         frame = anchor_frame(scales, offsets, low, np.asarray(metres_per_unit))
         return cls(files, frame, source, np.r_[0, np.cumsum(counts)], boxes)
-
-    def in_voxels(self, voxel: float) -> "TileStore":
-        return replace(self, frame=self.frame.in_voxels(voxel))
 
     @cached_property
     def range_index(self) -> ChunkIndex:

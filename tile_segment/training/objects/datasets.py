@@ -10,8 +10,8 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.objects.classes import CEILING, GROUND, NAMES, WALL
 from tile_segment.storage.scans import las
 from tile_segment.storage.scans.scene import open_sources
-from tile_segment.training.datasets import FIRST_SEED
 from tile_segment.training.objects.examples import View, find_surfaces, make_views
+from tile_segment.training.scenes import FIRST_SEED
 from tile_segment.training.simulator import OBJECT_KINDS, simulate
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.sensors.effects import median_spacing

@@ -26,6 +26,7 @@ def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
     hits = fly(dice, stage, extent, int(min(points, extent**2 * dice.size(4, 40))))
     is_roof = (stage.normals[hits.triangle, 2] > 0.1) & (hits.triangle < len(house.triangles))
     is_over = (stage.primitive[hits.triangle] == NONE) & (dice.random(len(hits)) < 0.4)
-    hits = hits[is_roof | is_over | (dice.random(len(hits)) < dice.pick(0, 0.2, 1)) & (hits.xyz[:, 2] > 1)]
+    is_wall = (dice.random(len(hits)) < dice.pick(0, 0.2, 1)) & (hits.xyz[:, 2] > 1)
+    hits = hits[is_roof | is_over | is_wall] if is_roof.any() else hits
     noise = dice.size(0.012, 0.12)
     return stage, hits, replace(airborne_effects(dice), noise_limits=(noise, noise))

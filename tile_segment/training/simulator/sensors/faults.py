@@ -35,7 +35,8 @@ def rescan(dice: Dice, faults: Collection[str], stage: Stage, hits: Hits, effect
     is_on_the_ground = np.ptp(length(hits.ray)) > 0.01  # aircraft and samples of a part give unit rays
     if "lines" in faults and is_on_the_ground:
         places = (hits.xyz - hits.ray)[dice.integers(len(hits), size=dice.pick(1, 1, 2, 2, 3))]
-        hits, noise = sweep(dice, stage, places, len(hits)), dice.size(0.002, 0.03)
+        swept, noise = sweep(dice, stage, places, len(hits)), dice.size(0.002, 0.03)
+        hits = swept if len(swept) > len(hits) / 100 else hits  # from high above, a level sweep meets nothing
         effects = replace(effects, noise_limits=(noise, noise), scatter=0, waviness=0, depth_step=0)
     if "mixed" in faults:
         spacing = median_spacing(dice, hits.xyz)
@@ -86,7 +87,7 @@ def _matched(dice: Dice, scan: Measured, xyz: np.ndarray) -> np.ndarray:
     weight = np.exp(-np.square(distance / (scan.spacing * dice.uniform(1.5, 4))))
     shift = np.einsum("nk,nki->ni", weight, xyz[near]) / weight.sum(1, keepdims=True) - xyz
     shift = np.where(scan.leaf[:, None], shift, dot(shift, scan.normal)[:, None] * scan.normal)
-    bumps = sum(dice.waves(xyz, scan.spacing * dice.size(4, 25)) for _ in range(2)) * dice.size(0.03, 0.2)
+    bumps = np.add(*(dice.waves(xyz, scan.spacing * dice.size(4, 25)) for _ in range(2))) * dice.size(0.03, 0.2)
     way = dice.pick(scan.normal, unit(scan.hits.ray))
     return xyz + dice.uniform(0.4, 1) * shift + (scan.spacing * bumps)[:, None] * way
 

@@ -1,21 +1,11 @@
-"""Cells and the pyramid of voxels, in torch. The results equal those of `inference/lattice.py`, bit for bit."""
+"""The pyramid of voxels, in torch. The results equal those of `geometry/pyramid.py`, bit for bit."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import max_pool1d
 
-from tile_segment.geometry.cells import FRACTION, Cells
-from tile_segment.geometry.morton import KEY_LEVELS, dilate, step
+from tile_segment.geometry.morton import KEY_LEVELS, step
 from tile_segment.geometry.pyramid import VOXEL_CELLS, Level
-
-
-def make_cells(xyz: Tensor) -> Cells:
-    """Average float64 points, given in voxels, into cells."""
-    x, y, z = dilate(xyz.long()).unbind(1)
-    keys, of_point, counts = torch.unique(x | y << 1 | z << 2, return_inverse=True, return_counts=True)
-    # Integers, so the order of the atomic additions has no say.
-    sums = keys.new_zeros(len(keys), 3).index_add_(0, of_point, (xyz * FRACTION).long())
-    return Cells((sums.double() / (counts[:, None] * FRACTION)).float(), keys, of_point.int())
 
 
 def make_pyramid(keys: Tensor) -> list[Level]:
