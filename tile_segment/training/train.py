@@ -12,7 +12,8 @@ from tile_segment.inference.tensors import TorchEngine
 from tile_segment.storage.weights import OBJECTS, Weights, load_weights, read_weights
 from tile_segment.training.datasets import labelled_crops, simulated_crops
 from tile_segment.training.descent import Report, descend, initial_weights, read_checkpoint, save_model
-from tile_segment.training.examples import make_batch
+from tile_segment.training.engine import TrainingEngine
+from tile_segment.training.examples import Crop, make_batch
 from tile_segment.training.losses import losses
 
 
@@ -36,11 +37,17 @@ def train(
     crops = labelled_crops(data, plan) if data else simulated_crops(plan)
 
     def step(weights: dict[str, Tensor], _: int, random: np.random.Generator) -> dict[str, Tensor]:
-        graph, truth = make_batch([crops[i] for i in random.integers(len(crops), size=plan.crops_per_step)], random)
-        engine = TorchEngine(weights)
-        graph = engine.upload(graph)
-        return losses(graph, predict(engine, graph), truth, plan.boundary_weight)
+        return batch_losses(weights, crops, plan, random)
 
     tensors = descend(output, state, plan, step, where, bool(start_from), report)
     tensors |= {OBJECTS + name: tensor for name, tensor in other.tensors.items()}
     save_model(output, tensors, about | {"classes": json.dumps(other.classes)})
+
+
+def batch_losses(
+    weights: dict[str, Tensor], crops: list[Crop], plan: Recipe, random: np.random.Generator
+) -> dict[str, Tensor]:
+    graph, truth = make_batch([crops[i] for i in random.integers(len(crops), size=plan.crops_per_step)], random)
+    engine = TrainingEngine(weights, graph) if weights["type.bias"].is_cpu else TorchEngine(weights)
+    graph = engine.upload(graph)
+    return losses(graph, predict(engine, graph), truth, plan.boundary_weight)

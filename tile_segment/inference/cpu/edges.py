@@ -61,10 +61,25 @@ def orientation(start: int, stop: int, planes: np.ndarray, out: np.ndarray) -> N
 
 
 @inline
-def _hidden(features: np.ndarray, k: int, weight: np.ndarray, column: int, base: Lanes) -> Lanes:
+def hidden_units(features: np.ndarray, k: int, weight: np.ndarray, column: int, base: Lanes) -> Lanes:
     for f in range(PAIR_WIDTH):
         base = base + load(weight, f * weight.shape[1] + column) * features[f, k]
     return larger(base, 0.0)
+
+
+@inline
+def store_features(xyz: np.ndarray, ends: np.ndarray, planes: np.ndarray, i: int, features: np.ndarray) -> None:
+    """Of the edges of cell i, as (PAIR_WIDTH, 16)."""
+    at = i * WIDTH
+    there = (
+        gather(planes, 0, ends, at),
+        gather(planes, 1, ends, at),
+        gather(planes, 2, ends, at),
+        gather(planes, 3, ends, at),
+        gather(planes, 4, ends, at),
+    )
+    for f, value in enumerate(formulas.pair_features(_edges(xyz, i, ends, at), planes[i], there)):
+        store(features, f * WIDTH, value)
 
 
 @kernel
@@ -84,28 +99,19 @@ def pair_layer(
     """A PointNet layer or, given a readout vector, a discriminator."""
     features, width = np.empty((PAIR_WIDTH, WIDTH), np.float32), near.shape[1]
     for i in range(start, stop):
-        at = i * WIDTH
-        there = (
-            gather(planes, 0, ends, at),
-            gather(planes, 1, ends, at),
-            gather(planes, 2, ends, at),
-            gather(planes, 3, ends, at),
-            gather(planes, 4, ends, at),
-        )
-        for f, value in enumerate(formulas.pair_features(_edges(xyz, i, ends, at), planes[i], there)):
-            store(features, f * WIDTH, value)
+        store_features(xyz, ends, planes, i, features)
         if len(readout):
             for k in range(WIDTH):
                 sums = repeat(0.0)
                 for column in range(0, width, WIDTH):
                     base = load(near, i * width + column) + load(far, ends[i, k] * width + column)
-                    sums = sums + _hidden(features, k, weight, column, base) * load(readout, column)
+                    sums = sums + hidden_units(features, k, weight, column, base) * load(readout, column)
                 out[i, k] = total(sums) + bias
             continue
         for column in range(0, width, WIDTH):
             own, most, sums = load(near, i * width + column), repeat(0.0), repeat(0.0)
             for k in range(WIDTH):
-                hidden = _hidden(features, k, weight, column, own + load(far, ends[i, k] * width + column))
+                hidden = hidden_units(features, k, weight, column, own + load(far, ends[i, k] * width + column))
                 most, sums = larger(most, hidden), sums + hidden
             store(out, 2 * i * width + column, most)
             store(out, (2 * i + 1) * width + column, sums * (1.0 / WIDTH))

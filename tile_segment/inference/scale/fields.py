@@ -15,9 +15,9 @@ from tile_segment.inference.scale.network import predict_scale
 
 LEAST_NOISE = 1e-3  # spacings: what exact points are given
 # The finest cell. Any smaller, and a cell's neighbours would show only noise, or only its own scan line.
-FINEST_IN_NOISE = 2.5
-FINEST_IN_SPACINGS = 0.4
-CLEAR = 0.7  # of the clearance: a cell this wide seldom holds two surfaces
+FINEST_IN_NOISE = 3.0
+FINEST_IN_SPACINGS = 0.5
+CLEAR = 1.0  # of the clearance: a cell this wide seldom holds two surfaces
 COARSEST_IN_SPACINGS = 10.0  # coarser cells would save little more, and outgrow the halos
 _RANGE = 9.0  # of the network's logarithms; it matters only for a few points that lie far from all others
 

@@ -22,6 +22,7 @@ from tile_segment.training.simulator.scenes import (
     suburb,
     tabletop,
     town,
+    woods,
 )
 from tile_segment.training.simulator.sensors.effects import Effects, measure, median_spacing, survivors
 from tile_segment.training.simulator.sensors.faults import Measured, rescan, round_off, spoil
@@ -42,6 +43,7 @@ _SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
     "suburb": suburb.scan,
     "roof": roof.scan,
     "blocks": blocks.scan,
+    "woods": woods.scan,
 }
 KINDS: tuple[str, ...] = tuple(_SCENES)
 # The last four skip most booleans for speed, so flush parts that overlap there stay separate instances.

@@ -127,7 +127,7 @@ def drive(dice: Dice, stage: Stage, distance: float, lane: float, points: int) -
     return _spend(scan, points)
 
 
-def fly(dice: Dice, stage: Stage, extent: float, points: int) -> Hits:
+def fly(dice: Dice, stage: Stage, extent: float, points: int, returns: int = 3) -> Hits:
     """Overlapping strips over a square around the origin, with further returns from under the leaves."""
     strips, pattern = dice.pick(1, 2, 2, 3), dice.pick("lines", "zigzag", "random")
     aspect, jitter, course = dice.size(0.4, 2.5), dice.size(0.02, 0.4), dice.uniform(0, np.pi)
@@ -147,7 +147,7 @@ def fly(dice: Dice, stage: Stage, extent: float, points: int) -> Hits:
         lean = np.outer(dice.uniform(-0.4, 0.4) + 0.3 * across[inside], side) + dice.pick(0, 0, 0.25) * forward
         directions = unit(lean - np.array([0, 0, 1]))
         hits = stage.cast(targets[inside] + directions * 70 / directions[:, 2:], directions, strip)
-        for _ in range(3):
+        for _ in range(returns):
             parts.append(hits)
             hits = hits[(stage.primitive[hits.triangle] == NONE) & (dice.random(len(hits)) < 0.5)]
             hits = stage.cast(hits.xyz + 1.2 * unit(hits.ray), unit(hits.ray), strip)

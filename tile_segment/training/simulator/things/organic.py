@@ -81,6 +81,17 @@ def foliage(dice: Dice, size: ArrayLike, leaves: int, squareness: float = 2, tap
     )
 
 
+def lumpy_crown(dice: Dice, height: float) -> Solid:
+    """A tree as matching images gives it: one closed skin, with lumps of every size. It lies on no surface."""
+    grid, wavelength = _directions(40), dice.uniform(0.8, 1.8)
+    points = grid.reshape(-1, 3)
+    lumps = sum(dice.waves(points, wavelength / 2**k) / dice.uniform(1.7, 2.6) ** k for k in range(4))
+    points *= np.exp(dice.uniform(0.08, 0.2) * np.reshape(lumps, (-1, 1)))
+    skin = sheet((grid * dice.uniform([0.22, 0.22, 0.3], [0.4, 0.4, 0.42]) + np.array([0, 0, 0.6])) * height)
+    leaves = Surfaces(surface(NONE, radius=height * dice.size(0.002, 0.02))[None])
+    return Solid.untagged(skin.vertices, skin.triangles, skin.face, leaves)
+
+
 def tree(dice: Dice, height: float, leaves: int) -> Solid:
     trunk, width, radius = (
         height * dice.uniform(0.15, 0.4),
