@@ -17,11 +17,12 @@ from pathlib import Path
 import numpy as np
 
 import tile_segment
-from tile_segment.inference.scale import estimate_scale
 from tile_segment.primitives import CYLINDER, NAMES, PLANE, TORUS
 from tile_segment.storage.scans.las import read_dimensions
 from tile_segment.training.metrics import Scores, evaluate
 from tile_segment.training.simulator import simulate
+from tile_segment.training.simulator.dice import Dice
+from tile_segment.training.simulator.sensors.effects import median_spacing
 
 RULES = {
     "tile-segment": {},
@@ -78,7 +79,7 @@ def scan_sets(folders: list[Path], peers: dict[str, str], kept: Path) -> None:
 
 def against_noise() -> None:
     def row(kind: str, seeds: range) -> list[object]:
-        spacings = [estimate_scale([simulate(kind, seed, 200_000, 0).xyz]).spacing for seed in seeds]
+        spacings = [median_spacing(Dice(seed), simulate(kind, seed, 200_000, 0).xyz) for seed in seeds]
         means = []
         for noise in NOISES:
             scans = [simulate(kind, seed, 200_000, noise * each) for seed, each in zip(seeds, spacings, strict=True)]

@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from scenes import point_count
 
+from tile_segment.geometry.cells import TRAIT_WIDTH, Cells
+from tile_segment.geometry.morton import morton_keys
 from tile_segment.geometry.pyramid import Level
 from tile_segment.inference.gpu.engine import GpuEngine
 from tile_segment.inference.gpu.triton_engine import TritonEngine
@@ -35,10 +37,12 @@ def milliseconds(work: Callable[[], object], device: torch.device) -> float:
     return 1000 * statistics.median(times[1:])
 
 
-def hills(voxels: int) -> np.ndarray:
-    """A point in each voxel of a rolling surface."""
+def hills(voxels: int) -> Cells:
+    """A cell in each voxel of a rolling surface."""
     x, y = np.divmod(np.arange(voxels), int(voxels**0.5))
-    return np.column_stack([x, y, 12 + 5 * np.sin(x / 9) + 5 * np.sin(y / 13)]) + 0.5
+    xyz = np.column_stack([x, y, 12 + 5 * np.sin(x / 9) + 5 * np.sin(y / 13)]) + 0.5
+    keys, order = np.unique(morton_keys(xyz), return_index=True)
+    return Cells(xyz[order].astype(np.float32), keys, np.ones((len(keys), TRAIT_WIDTH), np.float32))
 
 
 def adjacency(voxels: torch.Tensor) -> torch.Tensor:
@@ -71,13 +75,13 @@ def main() -> None:
     options = parser.parse_args()
     if options.device != "cpu" and not torch.cuda.is_available():
         parser.error("torch finds no CUDA GPU")
-    engine, xyz = TritonEngine(load_weights().tensors, [options.device]), hills(options.voxels)
+    engine, cells = TritonEngine(load_weights().tensors, [options.device]), hills(options.voxels)
     with engine.turn():
-        device, graph = engine.device, engine.graph(xyz)
-        print(f"{len(xyz):,} voxels on {torch.cuda.get_device_name() if device.type == 'cuda' else 'the CPU'}")
+        device, graph = engine.device, engine.graph(cells)
+        print(f"{len(cells.keys):,} voxels on {torch.cuda.get_device_name() if device.type == 'cuda' else 'the CPU'}")
         edges = predict(engine, graph).edges
         steps: dict[str, Callable[[], object]] = {
-            "whole graph": lambda: engine.graph(xyz),
+            "whole graph": lambda: engine.graph(cells),
             "its neighbours": lambda: engine.find_neighbours(graph.cells.xyz),
             "whole network": lambda: predict(engine, graph),
             "edges to the host": lambda: engine.to_host(edges),

@@ -11,7 +11,6 @@ import numpy as np
 from scenes import point_count
 
 from tile_segment.configs.settings import Settings
-from tile_segment.inference.scale import Scale
 from tile_segment.pipeline.execution.progress import Reporter, Tracker
 from tile_segment.pipeline.execution.resources import Resources
 from tile_segment.pipeline.execution.runner import Runner
@@ -44,10 +43,11 @@ def report(step: str, point_bytes: int, units: int, unit: str) -> None:
 
 def measure(xyz: np.ndarray, runner: Runner) -> None:
     points = scene.array_scene(xyz)
-    store = split_into_tiles(points, Settings(), runner).in_voxels(0.001)
+    store = split_into_tiles(points, Settings(), runner)
     report("sort", 16 * len(xyz), len(points.ranges), "range")
     sample = ((xyz[::10] - xyz.min(axis=0)) * 1000).astype(np.int64)
     cores = np.array(split_evenly(sample, np.array([[0] * 3, [2**40] * 3]), Settings().job_points / SHRINK / 10))
+    cores = cores / 1000
     urls = [f"{runner.work.url}/{job}.labels" for job in range(len(cores))]
     for core, url in zip(cores, urls, strict=True):
         found = store.read_box(core)
@@ -55,7 +55,7 @@ def measure(xyz: np.ndarray, runner: Runner) -> None:
         labels.write_labels(url, len(points.ranges), found.ranges, labelled)
     report("jobs", (20 if store.sorted else 16) * len(xyz), len(cores), "job")
     zeros = np.zeros(len(cores), int)
-    jobs = Jobs("", store, Scale(1, 1, 1), Plan(cores[:, 0], cores[:, 1], zeros, zeros, zeros))
+    jobs = Jobs("", store, Plan(cores.reshape(-1, 6), cores.reshape(-1, 6), zeros, zeros, zeros))
     collected = collect.collect_labels(jobs, urls, zeros, False, runner)
     report("collect", 12 * len(xyz), len(cores), "job")
     assert len(xyz) == sum(len(part.piece) for i in range(len(points.ranges)) for part in collected.of_range(i))

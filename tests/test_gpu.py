@@ -13,6 +13,7 @@ import torch
 from hypothesis import given
 from test_kernels import (
     SHAPES,
+    as_cells,
     assert_mostly_close,
     assert_nearest,
     features,
@@ -26,13 +27,11 @@ from test_kernels import (
 )
 
 import tile_segment
-from tile_segment.geometry.cells import Cells, make_cells
 from tile_segment.geometry.neighbours import find_neighbours
 from tile_segment.geometry.pyramid import make_pyramid
 from tile_segment.inference.cpu.engine import CpuEngine, make_graph
-from tile_segment.inference.gpu import choice
+from tile_segment.inference.gpu import choice, pyramid
 from tile_segment.inference.gpu import engine as gpu
-from tile_segment.inference.gpu import pyramid as lattice
 from tile_segment.inference.gpu.halves import GpuFullError
 from tile_segment.inference.network import predict
 from tile_segment.storage.weights import load_weights
@@ -50,6 +49,7 @@ WEIGHTS = random_weights()
 COMPILE = """
 import sys, types, numpy, triton
 from triton.backends.compiler import GPUTarget
+from tile_segment.geometry.cells import Cells
 from tile_segment.inference.gpu.triton_engine import TritonEngine
 from tile_segment.inference.network import predict
 from tile_segment.storage.weights import load_weights
@@ -63,8 +63,9 @@ class Compiling(TritonEngine):
 target = GPUTarget("cuda", int(sys.argv[1]), 32)
 driver = dict(get_current_device=lambda: 0, get_current_stream=lambda _: 0, get_current_target=lambda: target)
 triton.runtime.driver.set_active(types.SimpleNamespace(**driver))
+xyz = numpy.arange(150, dtype="f4").reshape(-1, 3)
 with (engine := Compiling(load_weights().tensors, ["cpu"])).turn():
-    predict(engine, engine.graph(numpy.arange(150.0).reshape(-1, 3)))
+    predict(engine, engine.graph(Cells(xyz, numpy.arange(50), numpy.ones((50, 6), "f4"))))
 """
 
 
@@ -75,7 +76,7 @@ class Interpreted(TritonEngine):
         super().launch(kernel, 512, *tensors, **constants)
 
     def find_neighbours(self, xyz):
-        return torch.from_numpy(find_neighbours(Cells(xyz.numpy(), make_cells(xyz.numpy()).keys, None)))
+        return torch.from_numpy(find_neighbours(xyz.numpy(), np.arange(len(xyz))))
 
 
 Quick = Interpreted if DEVICE == "cpu" else TritonEngine
@@ -87,7 +88,9 @@ def send(array):
 
 def run(engine, xyz):
     with engine.turn():
-        return {name: engine.to_host(value) for name, value in vars(predict(engine, engine.graph(xyz))).items()}
+        return {
+            name: engine.to_host(value) for name, value in vars(predict(engine, engine.graph(as_cells(xyz)))).items()
+        }
 
 
 def assert_like_the_cpu(engine, xyz, tolerance, share):
@@ -99,29 +102,28 @@ def assert_like_the_cpu(engine, xyz, tolerance, share):
 
 @seeded
 @given(scatters(3000))
-def test_cells_and_pyramid_equal_the_cpus(xyz):
-    found, expected = lattice.make_cells(send(xyz)), make_cells(xyz)
-    levels = zip(lattice.make_pyramid(found.keys), make_pyramid(expected.keys), strict=True)
-    for ours, theirs in [(found, expected), *levels]:
+def test_the_pyramid_equals_the_cpus(xyz):
+    keys = as_cells(xyz).keys
+    for ours, theirs in zip(pyramid.make_pyramid(send(keys)), make_pyramid(keys), strict=True):
         for name, array in vars(theirs).items():
             np.testing.assert_array_equal(getattr(ours, name).cpu().numpy(), array, strict=True)
 
 
 @pytest.mark.parametrize(("shape", "count"), [*((shape, 170) for shape in SHAPES), *(("line", n) for n in (1, 9, 40))])
 def test_neighbours_are_the_nearest(shape, count):
-    xyz = make_cells(scatter(shape, count)).xyz
+    xyz = as_cells(scatter(shape, count)).xyz
     assert_nearest(xyz, TritonEngine(WEIGHTS, [DEVICE]).find_neighbours(send(xyz), fan=2).cpu().numpy())
 
 
 @pytest.mark.skipif(DEVICE == "cpu", reason="too slow in the interpreter")
 @pytest.mark.parametrize("shape", SHAPES)
 def test_neighbours_of_many_cells(shape):
-    xyz = make_cells(scatter(shape, 20_000 if shape == "line" else 200_000)).xyz
+    xyz = as_cells(scatter(shape, 20_000 if shape == "line" else 200_000)).xyz
     assert_nearest(xyz, TritonEngine(WEIGHTS, [DEVICE]).find_neighbours(send(xyz)).cpu().numpy())
 
 
 def test_convolution():
-    engine, level = TritonEngine(WEIGHTS, [DEVICE]), make_graph(scatter("cloud", 600)).pyramid[0]
+    engine, level = TritonEngine(WEIGHTS, [DEVICE]), make_graph(as_cells(scatter("cloud", 600))).pyramid[0]
     x = features(len(level.table))
     with engine.turn():
         found = engine.to_host(engine.convolve("up0", send(x), type(level)(None, send(level.table))))
@@ -133,7 +135,7 @@ def test_convolution():
     ("operation", "name"), [("pointnet", "point1"), ("score", "draft"), ("score", "discriminator")]
 )
 def test_pair_layers(operation, name):
-    engine, graph = TritonEngine(WEIGHTS, [DEVICE]), make_graph(scatter("corner", 60))
+    engine, graph = TritonEngine(WEIGHTS, [DEVICE]), make_graph(as_cells(scatter("corner", 60)))
     near, far = (features(len(graph.sharp), WEIGHTS[f"{name}.pair"].shape[1], seed) for seed in range(2))
     with engine.turn():
         twin = engine.upload(graph)
@@ -200,9 +202,9 @@ def cramped(most_cells, tried):
     held = []
 
     class Cramped(gpu.GpuEngine):
-        def graph(self, xyz):
+        def graph(self, cells):
             assert not any(tensor() is not None for tensor in held), "an earlier attempt still holds memory"
-            graph = super().graph(xyz)
+            graph = super().graph(cells)
             held.append(weakref.ref(graph.sharp))
             return graph
 

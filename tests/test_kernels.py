@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from tile_segment.geometry.cells import make_cells
+from tile_segment.geometry.cells import TRAIT_WIDTH, Cells
+from tile_segment.geometry.morton import KEY_LEVELS
 from tile_segment.geometry.neighbours import find_neighbours
 from tile_segment.geometry.planes import OFFSET, REACH, ROUGHNESS
 from tile_segment.geometry.pyramid import VOXEL_CELLS, Level, make_pyramid
@@ -23,7 +24,7 @@ seeded = settings(max_examples=60, derandomize=True, deadline=None, database=Non
 
 
 def scatter(shape, count, seed=0):
-    """Points in voxels."""
+    """Points in steps."""
     rng = np.random.default_rng(seed)
     xyz = rng.random((count, 3))
     if shape == "grid":  # every distance ties with others
@@ -41,6 +42,13 @@ def scatter(shape, count, seed=0):
     return xyz * 2 * np.cbrt(count)
 
 
+def as_cells(xyz):
+    """A cell for each step that has points, with traits at random."""
+    keys, rows = np.unique(plain_key(xyz.astype(int)), return_index=True)
+    traits = np.exp(features(len(keys), TRAIT_WIDTH))
+    return Cells(xyz[rows].astype(np.float32), keys, traits)
+
+
 def scatters(most):
     counts = st.integers(1, 40) | st.integers(41, most)
     return st.builds(scatter, st.sampled_from(SHAPES), counts, st.integers(0, 1000))
@@ -56,7 +64,7 @@ def features(rows, width=32, seed=0):
 
 
 def plain_key(voxels):
-    return sum((voxels[:, axis] >> bit & 1) << 3 * bit + axis for bit in range(17) for axis in range(3))
+    return sum((voxels[:, axis] >> bit & 1) << 3 * bit + axis for bit in range(KEY_LEVELS) for axis in range(3))
 
 
 def plain_convolution(x, table, weight, bias):
@@ -99,18 +107,7 @@ def plain(weights):
 
 @pytest.fixture(scope="module")
 def graph():
-    return make_graph(scatter("corner", 3000))
-
-
-@seeded
-@given(scatters(2000))
-def test_cells_are_the_means_of_voxels_in_morton_order_whatever_the_point_order(xyz):
-    keys, of_point, counts = np.unique(plain_key(xyz.astype(int)), return_inverse=True, return_counts=True)
-    means = np.column_stack([np.bincount(of_point, column) / counts for column in xyz.T])
-    cells = make_cells(xyz)
-    assert np.array_equal(cells.keys, keys) and np.array_equal(cells.of_point, of_point)
-    np.testing.assert_allclose(cells.xyz, means, rtol=1e-7, atol=2e-5)
-    assert np.array_equal(make_cells(xyz[::-1]).xyz, cells.xyz)
+    return make_graph(as_cells(scatter("corner", 3000)))
 
 
 @seeded
@@ -119,7 +116,7 @@ def test_voxels_are_the_largest_nodes_with_few_enough_cells(xyz):
     voxels = np.unique(xyz.astype(int), axis=0)
     voxels = voxels[np.argsort(plain_key(voxels))]
     keys, of_cell = plain_key(voxels), np.arange(len(voxels))
-    crowds = np.array([(keys[:, None] >> 3 * depth == keys >> 3 * depth).sum(1) for depth in range(17)])
+    crowds = np.array([(keys[:, None] >> 3 * depth == keys >> 3 * depth).sum(1) for depth in range(KEY_LEVELS)])
     for most, level in zip(VOXEL_CELLS, make_pyramid(keys), strict=True):
         sides = 1 << (crowds <= most).sum(0) - 1
         _, first, expected = np.unique(keys & -(sides**3), return_index=True, return_inverse=True)
@@ -136,14 +133,14 @@ def test_voxels_are_the_largest_nodes_with_few_enough_cells(xyz):
 @seeded
 @given(scatters(6000))
 def test_neighbours_are_the_nearest(xyz):
-    cells = make_cells(xyz)
-    assert_nearest(cells.xyz, find_neighbours(cells))
+    cells = as_cells(xyz)
+    assert_nearest(cells.xyz, find_neighbours(cells.xyz, cells.keys))
 
 
 def test_neighbours_of_a_cell_from_which_very_many_tie():
     around = np.array([p for p in itertools.product(range(-11, 12), repeat=3) if np.dot(p, p) in (0, 101)])
-    cells = make_cells(around + 20.5)
-    assert_nearest(cells.xyz, find_neighbours(cells))
+    cells = as_cells(around + 20.5)
+    assert_nearest(cells.xyz, find_neighbours(cells.xyz, cells.keys))
 
 
 def test_smooth_planes_are_least_squares(graph):
@@ -184,7 +181,7 @@ def test_dense_layers(weights, rows):
 @seeded
 @given(scatters(2000))
 def test_pooling_convolution_and_unpooling(weights, xyz):
-    engine, level = CpuEngine(weights), make_pyramid(make_cells(xyz).keys)[0]
+    engine, level = CpuEngine(weights), make_pyramid(as_cells(xyz).keys)[0]
     x = features(len(level.parent))
     coarse = engine.pool(x, level)
     np.testing.assert_allclose(coarse, [x[level.parent == v].mean(0) for v in range(len(level.table))], atol=1e-5)
@@ -238,7 +235,7 @@ def test_network_agrees_with_torch(weights, plain, graph):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_threads_change_nothing(weights, shape):
     xyz, engines = scatter(shape, 20_000), (CpuEngine(weights, 1), CpuEngine(weights, 2))
-    one, two = (predict(engine, engine.graph(xyz)) for engine in engines)
+    one, two = (predict(engine, engine.graph(as_cells(xyz))) for engine in engines)
     for name in ("planes", "types", "edges"):
         assert np.array_equal(getattr(one, name), getattr(two, name))
 
@@ -246,5 +243,5 @@ def test_threads_change_nothing(weights, shape):
 @pytest.mark.parametrize(("shape", "count"), list(itertools.product(("cloud", "line", "grid"), (0, 1, 2, 16, 17, 200))))
 def test_few_or_degenerate_points_give_finite_scores(weights, shape, count):
     engine = CpuEngine(weights)
-    prediction = predict(engine, engine.graph(scatter(shape, count)))
+    prediction = predict(engine, engine.graph(as_cells(scatter(shape, count))))
     assert all(np.isfinite(array).all() for array in vars(prediction).values())

@@ -12,6 +12,7 @@ import laspy
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from scipy.spatial import KDTree
 
 import tile_segment
 from tile_segment.storage import files
@@ -119,7 +120,8 @@ def test_each_stage_is_kept_until_its_inputs_change(tmp_path, yard, write_scan):
     assert kept() == []
     assert kept(min_points=50) == ["tile", "survey", "plan", "infer", "merge"]
     assert kept(rule="flood-fill") == ["tile", "survey", "plan", "infer"]
-    assert kept(voxel_size=0.2) == ["tile"]
+    assert kept(voxel_size=0.2) == ["tile", "survey", "plan"]
+    assert kept(job_points=9000) == ["tile"]
     write_scan(scan, yard.xyz[1::2])
     assert kept(voxel_size=0.2) == []
     assert len(list((tmp_path / "work").glob("*/"))) == 6
@@ -142,7 +144,7 @@ def test_damaged_files_are_noticed_and_made_again(tmp_path, scan, undisturbed):
         data[100] ^= 0x10
         path.write_bytes(data)
     next(work.glob("merge-*/job-00001.parquet")).unlink()
-    next(work.glob("survey-*/survey.plan.parquet")).write_bytes(b"")
+    next(work.glob("survey-*/plan.parquet")).write_bytes(b"")
     assert sum("is damaged" in note for note in run(scan, tmp_path).notes) == 4
     assert contents(tmp_path / "out.las") == undisturbed
 
@@ -159,8 +161,10 @@ def test_kept_edges_outlive_the_run(tmp_path, scan):
     edges, centres = (pq.read_table(f"{result.edges}/job-00000.{name}.parquet") for name in ("edges", "centres"))
     xyz = np.column_stack(centres.columns)
     assert len(edges) == 16 * len(xyz)
-    assert xyz.mean(axis=0) == pytest.approx(laspy.read(scan).xyz.mean(axis=0), abs=0.05)
-    assert np.linalg.norm(xyz[edges["first"]] - xyz[edges["second"]], axis=1).max() < 0.3
+    points = pq.read_table(f"{result.edges}/job-00000.layout.parquet")["points"].to_numpy()
+    assert np.average(xyz, axis=0, weights=points) == pytest.approx(laspy.read(scan).xyz.mean(axis=0), abs=1e-4)
+    nearest = KDTree(xyz).query(xyz, range(2, 18))[0].ravel()
+    assert np.linalg.norm(xyz[edges["first"]] - xyz[edges["second"]], axis=1) == pytest.approx(nearest, abs=1e-4)
 
 
 def test_work_in_another_format_is_refused(tmp_path):

@@ -14,8 +14,8 @@ from tile_segment.pipeline.stages.survey import plan_jobs
 from tile_segment.pipeline.stages.tile import split_into_tiles
 from tile_segment.storage.scans.scene import array_scene
 from tile_segment.storage.work.directory import open_work
-from tile_segment.tiling.job import MAX_JOB_VOXELS
-from tile_segment.tiling.plan import LEAST_HALO, add_halos, is_too_wide, split_evenly, split_narrow
+from tile_segment.tiling.islands import find_islands
+from tile_segment.tiling.plan import HALO_SPACINGS, Island, plan_island, split_evenly, split_narrow
 
 
 def inside(xyz, box):
@@ -44,30 +44,47 @@ def test_cores_hold_every_voxel_once(seed, count, width, capacity):
     for core in cores:
         held = voxels[::2][inside(voxels[::2], core)]
         assert len(held) <= capacity or (held == held[0]).all()
-    cores = [part for core in cores for part in split_narrow(voxels[inside(voxels, core)])]
+    cores = [part for core in cores for part in split_narrow(voxels[inside(voxels, core)], 60_000)]
     assert (sum(inside(voxels, core) for core in cores) == 1).all()
-    assert not any(map(is_too_wide, cores))
+    assert all(np.ptp(core, axis=0).max() <= 60_000 for core in cores)
 
 
 def test_halos_follow_the_spacing_and_shrink_in_a_crowd():
-    sample = (tripod(50_000) + 21) * 100
-    cores = split_evenly(sample.astype(np.int64), np.array([[0] * 3, [5000] * 3]), 2000)
-    roomy = add_halos(cores, sample, rate=0.01, spacing=1, job_points=10**9)
-    assert roomy.halo.min() == LEAST_HALO and roomy.halo.max() > 2 * LEAST_HALO
-    crowded = add_halos(cores, sample, rate=0.01, spacing=1, job_points=40_000)
-    assert crowded.halo.min() < LEAST_HALO and crowded.halo_points.max() <= 20_000
+    xyz = tripod(300_000)
+    xyz -= xyz.min(axis=0)
+
+    def halos(job_points):
+        """Their widths in the spacing of each job's sparser points, and their points."""
+        plan = plan_island(Island(np.zeros(3), xyz.max(axis=0), len(xyz), xyz, 1), 0, job_points, None)
+        reach = [
+            np.quantile(np.hypot(*(xyz[inside(xyz, core)] - 20)[:, :2].T), 0.9) for core in plan.cores.reshape(-1, 2, 3)
+        ]
+        return np.abs(plan.halos - plan.cores).max(axis=1) / reach / np.sqrt(6 * np.pi / len(xyz)), plan.halo_points
+
+    assert np.median(halos(80_000)[0]) == pytest.approx(HALO_SPACINGS, rel=0.3)
+    widths, points = halos(3000)
+    assert widths.max() < 0.8 * HALO_SPACINGS and points.max() <= 1500
+
+
+def test_islands_part_only_at_gaps_that_are_wider_than_one_side():
+    floor = np.random.default_rng(0).random((5000, 3)) * [10, 10, 0]
+    for shift, islands in (([25, 0, 0], 2), ([15, 0, 0], 1), ([0, 0, 3], 1), ([0, 0, -1e6], 2)):
+        assert len(find_islands(np.vstack([floor, floor + shift]), 1)) == islands
+    assert len(find_islands(np.vstack([floor, [12, 5, 0]]), 1)) == 1  # an outlier is no island
+    assert len(find_islands(np.vstack([floor, [1e3, 5, 0], [0, -1e5, 0]]), 1)) == 3
 
 
 def test_a_sampled_scene_is_planned_alike_in_any_order_and_place(tmp_path):
     xyz = np.vstack([tripod(700_000), [[1e5, 0, 0], [0, 2e5, 9], [3e5, 3e5, 0], [3e5, 0, 0]]])
     jobs = survey(xyz, tmp_path / "one")
     other = survey(xyz[::-1] + np.array([4e5, 5e6, 100]), tmp_path / "other", tile_size=4, workers=1)
-    assert jobs.scale == other.scale
-    assert all(np.array_equal(column, getattr(other.plan, name)) for name, column in vars(jobs.plan).items())
+    assert all(
+        np.allclose(column, getattr(other.plan, name), rtol=0, atol=1e-6) for name, column in vars(jobs.plan).items()
+    )
     counts = [len(jobs.tiles.read_box(jobs.plan.core(job)).xyz) for job in range(len(jobs.plan))]
     assert sum(counts) == len(xyz) and max(counts) <= 100_000
     assert sum(count > 10 for count in counts) <= 9
-    assert all(np.ptp(jobs.plan.with_halo(job), axis=0).max() <= MAX_JOB_VOXELS for job in range(len(jobs.plan)))
+    assert all(np.ptp(jobs.plan.with_halo(job), axis=0).max() < 100 for job in np.flatnonzero(np.array(counts) > 10))
 
 
 def test_memory_limits_how_many_jobs_run_and_must_hold_one():

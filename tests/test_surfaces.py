@@ -5,8 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from tile_segment import segment_points
-from tile_segment.inference.scale import estimate_scale
-from tile_segment.merge.scene.stitch import DISTRICT_JOBS
+from tile_segment.tiling.plan import DISTRICT_JOBS
 from tile_segment.training.metrics import evaluate
 from tile_segment.training.simulator import simulate
 
@@ -110,18 +109,6 @@ def test_points_beside_an_edge_go_to_their_own_face_even_in_coarse_cells():
     labels = segment_points(noisy(*parts, noise=0.0005) @ TURN.T, voxel_size=0.04)
     wanted = np.repeat(main_instances(labels, parts), [len(part) for part in parts])
     assert (labels.instance != wanted).sum() < 20  # of about 600 points in the cells along the edge
-
-
-@pytest.mark.parametrize("noise", [0.05, 0.3, 2.0])
-def test_the_noise_is_measured_and_the_voxel_follows_it(noise):
-    scale = estimate_scale([noisy(sheet([0, 0, 0], [200, 0, 0], [0, 200, 0], 1), noise=noise)])
-    assert scale.noise == pytest.approx(noise, rel=0.25) and scale.voxel >= 2 * noise
-
-
-def test_a_thin_wall_is_not_taken_for_noise():
-    rng = np.random.default_rng(0)
-    faces = [np.column_stack([rng.random((3600, 2)) * 60, np.full(3600, z)]) for z in (0, 1.2)]
-    assert estimate_scale([np.vstack(faces)]).noise < 0.01
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def stored(tmp_path, monkeypatch):
     files = TileFiles.create(str(tmp_path), points)
     for number, part in enumerate(points.ranges):
         files.write(number, sort_into_tiles(*points.read_coordinates(part), points.sources[0].scale, 10))
-    return xyz - np.nanmin(xyz, axis=0), points, TileStore.open(files, points)
+    return xyz[points.sources[0].rows] - np.nanmin(xyz, axis=0), points, TileStore.open(files, points)
 
 
 def test_zarr_python_reads_the_exact_integers(stored):
@@ -50,11 +50,6 @@ def test_a_box_gives_its_points_and_reads_little_else(stored):
     assert np.array_equal(np.sort(rows), np.flatnonzero(((xyz >= box[0]) & (xyz < box[1])).all(axis=1)))
     assert np.allclose(found.xyz, xyz[rows], atol=1e-9)
     assert len(store.chunks_in(box)) * CHUNK_POINTS < len(xyz) / 4
-
-
-def test_points_on_a_grid_miss_the_voxels_borders(stored):
-    within = stored[2].in_voxels(0.001).read_range(0).xyz % 1
-    assert within.min() > 0.1 and within.max() < 0.9
 
 
 @dataclass(frozen=True)

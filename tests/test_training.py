@@ -9,6 +9,7 @@ from tile_segment.storage.weights import FORMAT, load_weights
 from tile_segment.training import descent
 from tile_segment.training import train as training
 from tile_segment.training.shadows import fit_judge, gap_examples
+from tile_segment.training.simulator import simulate
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_a_bad_model_is_refused(tmp_path, fault):
 
 
 def test_the_judge_of_gaps_learns_from_a_scan():
-    examples = gap_examples("plant", 1, CpuEngine(load_weights().tensors))
+    examples = gap_examples(simulate("plant", 1), False, CpuEngine(load_weights().tensors))
     join = examples[:, -2] > 0
     right = (hidden_logit(fit_judge(examples, steps=400), examples[:, :-2]) > 0) == join
     assert right[join].mean() > 0.6 and right[~join].mean() > 0.6

@@ -95,7 +95,7 @@ def points_within(tree: BoxTree, point: Vector, radius: float, stack: np.ndarray
 def first_in_cone(
     tree: BoxTree, origin: Vector, way: Vector, above: float, radius: float, slope: float, stack: np.ndarray
 ) -> float:
-    """The least height along `way`, over `above`, of a point within `radius + slope x height` of the axis, or infinity."""
+    """The least height along `way`, over `above`, of a point within `radius + slope x height` of the axis."""
     first, depth, stack[0] = np.inf, 1, 1
     while depth:
         depth -= 1

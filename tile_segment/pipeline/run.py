@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from tile_segment.pipeline.stages.write import objects_of, read_ahead, table_of,
 from tile_segment.storage import files
 from tile_segment.storage.exports.outputs import Outputs, choose_outputs
 from tile_segment.storage.scans import las
+from tile_segment.storage.scans.arrays import ArraySource
 from tile_segment.storage.scans.scene import (
     Scene,
     UnusableSceneError,
@@ -120,15 +121,19 @@ def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Label
     """The same stages, with the work directory in memory."""
     resources, digest = choose_resources(settings), _check_model(settings)
     scene, settings = array_scene(xyz), settings.model_copy(update={"geometry": True})
-    values = {name: np.empty(len(xyz), dtype) for name, dtype in dimensions(settings).items()}
+    values = {
+        name: np.full(len(xyz), np.nan if dtype.kind == "f" else 0, dtype)
+        for name, dtype in dimensions(settings).items()
+    }
     with open_work(f"memory://tile-segment-{uuid.uuid4().hex}") as work:
         try:
             runner = Runner(work, resources, Tracker(reporter), None)
             labeller = label_scene(scene, digest, settings, runner)
             parts = read_ahead(labeller.label, range(len(scene.ranges)), resources.cores)
             for part, labelled in zip(scene.ranges, parts, strict=True):
+                rows = cast(ArraySource, scene.sources[part.source]).rows[part.start : part.stop]
                 for name, column in labelled.items():
-                    values[name][part.start : part.stop] = column
+                    values[name][rows] = column
         finally:
             work.discard()
     normals = np.column_stack([values[name] for name in NORMALS])

@@ -25,7 +25,8 @@ from tile_segment.shapes.surface import (
 TOLERANCE = 3.0  # a shape fits if its rms is within this many times the noise
 WHOLE = 0.85  # a shape with this share of inliers explains the sample by itself
 LEAST_BEND = 0.006  # the variance of the normals over an arc of 15 degrees
-BUILT_SHARE, BUILT_METRES = 0.004, 0.025  # of a surface's width, and at most: the tolerances of building
+# The tolerances of building, none of which a shape may exceed: shares of its length and its width, and metres.
+BUILT_LENGTH, BUILT_WIDTH, BUILT_METRES = 0.003, 0.03, 0.025
 STARTS = 6
 CHOOSING_SAMPLE = 160
 
@@ -34,10 +35,12 @@ CHOOSING_SAMPLE = 160
 def as_built(sample: np.ndarray) -> float:
     """How far a surface of this size may depart from its shape, in rms, although it was built to be that shape."""
     middle, thinnest, longest = spread_of(sample)
-    across, squares = cross(thinnest, longest), 0.0
+    across, length_squared, width_squared = cross(thinnest, longest), 0.0, 0.0
     for row in sample:
-        squares += dot(minus(vector(row, 0), middle), across) ** 2
-    return min(BUILT_SHARE * np.sqrt(12 * squares / len(sample)), BUILT_METRES)
+        offset = minus(vector(row, 0), middle)
+        length_squared += 12 * dot(offset, longest) ** 2 / len(sample)
+        width_squared += 12 * dot(offset, across) ** 2 / len(sample)
+    return min(BUILT_LENGTH * np.sqrt(length_squared), BUILT_WIDTH * np.sqrt(width_squared), BUILT_METRES)
 
 
 @subroutine

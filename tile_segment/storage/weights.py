@@ -64,7 +64,7 @@ def read_weights(path: str) -> Weights:
 
 
 def _with_traits(weights: Weights) -> Weights:
-    """Format 1 saw nothing of a cell's scale. Its layers get zeros for those inputs, which come last, and so do as before."""
+    """Format 1 saw nothing of a cell's scale. Its layers get zeros for those inputs, which come last."""
     tensors = dict(weights.tensors)
     for name, tensor in weights.tensors.items():
         if re.fullmatch(r"(mean\.)?point[13]\.(near|far)\.weight", name) and tensor.ndim == 2:

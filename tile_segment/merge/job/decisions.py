@@ -1,4 +1,4 @@
-"""What is stored of a job's inference: its confident edges contracted into fragments, and the decisions between them."""
+"""What is stored of a job's inference: fragments of confident edges, and the decisions between them."""
 
 from dataclasses import dataclass
 

@@ -8,6 +8,7 @@ import numpy as np
 from tile_segment.geometry.union_find import group_rows, label_count, number_sets, relabel, renumber, union
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.assign import assign_cells, assign_points, explained_cells
+from tile_segment.merge.job.creases import follow_creases, split_at_folds
 from tile_segment.merge.job.fragments import sum_decisions
 from tile_segment.merge.job.graph import CellGraph
 from tile_segment.merge.join import join_explained
@@ -44,8 +45,8 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
     regions = Regions(linked, np.zeros((label_count(linked), SHAPE_WIDTH)))
     for turn in range(ROUNDS):
         regions = _worth_fitting(graph, regions)
-        shapes = regions.shapes
-        choose_shapes(graph.groups(regions.labels, len(shapes)), shapes[:, KIND] == NONE, True, shapes, threads)
+        fresh = _fit_new(graph, regions, threads)
+        regions = _unfold(graph, regions, fresh, threads)
         regions = _join_touching(graph, regions)
         if turn:
             explained = explained_cells(graph.cells, graph.neighbours, regions.shapes, regions.labels, regions.sizes)
@@ -67,9 +68,26 @@ def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, threads: i
     if (left > BEVEL * held).any():
         regions = regions.keep(left <= BEVEL * held)
         labels = assign(regions)
+    follow_creases(xyz, graph.starts, graph.cells, graph.neighbours, regions.shapes, regions.labels, labels)
     groups = Groups(graph.witnesses, *group_rows(labels[graph.witness_point], len(regions.shapes)))
     polish_shapes(groups, groups.sizes > 0, regions.shapes, threads)
     return regions, labels
+
+
+def _fit_new(graph: CellGraph, regions: Regions, threads: int) -> tuple[Groups, np.ndarray]:
+    """Give a shape to each region that has none. Returns all regions' witnesses, and which regions these were."""
+    groups, new = graph.groups(regions.labels, len(regions.shapes)), regions.shapes[:, KIND] == NONE
+    choose_shapes(groups, new, True, regions.shapes, threads)
+    return groups, new
+
+
+def _unfold(graph: CellGraph, regions: Regions, fresh: tuple[Groups, np.ndarray], threads: int) -> Regions:
+    (groups, new), labels, shapes = fresh, regions.labels.copy(), regions.shapes
+    count = split_at_folds(groups.pool, groups.starts, groups.rows, shapes, new, graph.cells, labels)
+    if count > len(shapes):
+        regions = _worth_fitting(graph, Regions(labels, np.pad(shapes, ((0, count - len(shapes)), (0, 0)))))
+        _fit_new(graph, regions, threads)
+    return regions
 
 
 def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from tile_segment.geometry.algebra import accumulate, along, dot, minus, put, vector
+from tile_segment.geometry.algebra import dot, put, vector
 from tile_segment.geometry.cloud import Cloud
 from tile_segment.geometry.union_find import group_rows, relabel, renumber
 from tile_segment.kernels import kernel
+from tile_segment.merge.job.areas import areas
 from tile_segment.merge.job.graph import CellGraph
 from tile_segment.merge.job.regions import Regions
 from tile_segment.merge.pieces import Pieces, Rim, Samples, Summaries
 from tile_segment.primitives import PLANE
-from tile_segment.shapes.fit import draw_rows, pick
+from tile_segment.shapes.fit import draw_rows
 from tile_segment.shapes.surface import AXIS, CENTRE, KIND, distance, is_fitted
 from tile_segment.tiling.job import JobPoints, within
 
@@ -30,8 +31,8 @@ def make_pieces(
     numbers, shapes, sums = renumber(counts > 0), regions.shapes[counts > 0], sums[counts > 0]
     piece, of_cell, counts = relabel(region, numbers), relabel(regions.labels, numbers), counts[counts > 0]
 
-    starts, rows = group_rows(np.where(owned[graph.starts[:-1]], of_cell, np.int32(-1)), len(shapes))
-    area = _areas(graph.cells, graph.neighbours, of_cell, starts, rows)
+    starts, rows = group_rows(of_cell, len(shapes))
+    area = areas(cloud.xyz, piece, owned, graph.starts, graph.cells, graph.neighbours, graph.spacing, starts, rows)
     shapes[:, CENTRE : CENTRE + 3] += cloud.origin
     middle, low, high, *ends = (sums[:, k : k + 3] + cloud.origin for k in range(1, 16, 3))
     summaries = Summaries(shapes, counts, sums[:, 0], area, middle, low, high, np.hstack(ends))
@@ -109,29 +110,3 @@ def _sum_points(
         for k in range(3):
             sums[g, 1 + k] /= max(counts[g], 1)
     return counts, sums
-
-
-@kernel
-def _areas(
-    cells: np.ndarray, neighbours: np.ndarray, labels: np.ndarray, starts: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """Points spread evenly over an area A have a covariance with sqrt(det) near A / 4 pi, also at a border."""
-    areas, m = np.zeros(len(starts) - 1), np.empty((3, 3))
-    for g in range(len(areas)):
-        size = starts[g + 1] - starts[g]
-        drawn = min(size, 64 + size // 16)
-        for k in range(drawn):
-            i = rows[starts[g] + pick(k, drawn, size)]
-            m.fill(0.0)
-            mean, count = (0.0, 0.0, 0.0), 1
-            for j in neighbours[i]:
-                if labels[j] == g:
-                    edge = minus(vector(cells[j], 0), vector(cells[i], 0))
-                    accumulate(m, edge, 1.0)
-                    mean, count = along(mean, 1.0, edge), count + 1
-            accumulate(m, mean, -1 / count)
-            minors = (
-                m[0, 0] * m[1, 1] + m[0, 0] * m[2, 2] + m[1, 1] * m[2, 2] - m[0, 1] ** 2 - m[0, 2] ** 2 - m[1, 2] ** 2
-            )
-            areas[g] += 4 * np.pi * np.sqrt(max(minors, 0.0)) / count**2 * size / drawn
-    return areas

@@ -1,6 +1,5 @@
 """A scene: one or more scan files, or an array, read in ranges of points."""
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ import numpy as np
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage import files
 from tile_segment.storage.scans import las
+from tile_segment.storage.scans.arrays import ArraySource, array_sources
 from tile_segment.storage.scans.foreign.formats import is_foreign
-from tile_segment.tiling.frame import FARTHEST
 
 RANGE_POINTS = 1 << 21
 EXTENSIONS = (".las", ".laz")
@@ -20,34 +19,6 @@ EXTENSIONS = (".las", ".laz")
 
 class UnusableSceneError(TileSegmentError):
     """The points, as they are chosen, cannot be labelled. What a run has stored of them is of no use."""
-
-
-class ArraySource:
-    """Points in memory, in metres, read like a file: as 32-bit integers with a scale and an offset."""
-
-    name = identity = "points"
-    crs = None
-    units_note = "metres"
-    geographic = web_mercator = False
-
-    def __init__(self, xyz: np.ndarray) -> None:
-        self.xyz, self.points = xyz, len(xyz)
-        self.usable = (np.abs(xyz) < FARTHEST).all(axis=1)
-        low, high = np.zeros(3), np.zeros(3)
-        if self.usable.any():
-            low = xyz.min(axis=0, where=self.usable[:, None], initial=np.inf)
-            high = xyz.max(axis=0, where=self.usable[:, None], initial=-np.inf)
-        digits = math.ceil(math.log10(max((high - low).max(), 1e-9)))
-        # A micrometre where that fits and is fine enough, so that rounding errors of map coordinates vanish.
-        self.scale, self.offset = np.full(3, 10.0 ** max(digits - 9, min(digits - 6, -6))), low
-
-    def metres_per_unit(self, y: float) -> np.ndarray:
-        return np.ones(3)
-
-    def read_coordinates(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        usable = self.usable[start:stop]
-        shifted = np.where(usable[:, None], self.xyz[start:stop] - self.offset, 0)
-        return np.rint(shifted / self.scale).astype(np.int32), usable
 
 
 @dataclass(frozen=True)
@@ -91,8 +62,13 @@ class Scene:
 
 
 def array_scene(xyz: np.ndarray) -> Scene:
-    starts = range(0, len(xyz), RANGE_POINTS)
-    return Scene([ArraySource(xyz)], [PointRange(0, start, min(start + RANGE_POINTS, len(xyz))) for start in starts])
+    sources = array_sources(xyz)
+    ranges = [
+        PointRange(number, start, min(start + RANGE_POINTS, source.points))
+        for number, source in enumerate(sources)
+        for start in range(0, source.points, RANGE_POINTS)
+    ]
+    return Scene(sources, ranges)
 
 
 def find_inputs(inputs: Sequence[str]) -> list[str]:

@@ -70,7 +70,7 @@ def _surroundings(scan: Scan, sound: np.ndarray, rows: np.ndarray) -> tuple[np.n
 
 
 def _narrowness(scan: Scan) -> np.ndarray:
-    """The clearance that leaves each instance a few cells wide, although nothing may stand beside it. Last, foliage's."""
+    """The clearance that leaves each instance a few cells wide, even if nothing stands beside it. Foliage is last."""
     order = np.argsort(scan.instance, kind="stable")
     groups = np.split(scan.clean[order], np.searchsorted(scan.instance[order], np.arange(scan.instance.max() + 1)))[1:]
     variances = [np.linalg.eigvalsh(np.cov(xyz.T))[1] if len(xyz) > 1 else 0 for xyz in groups]

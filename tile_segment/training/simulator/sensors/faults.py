@@ -58,8 +58,11 @@ def _mixed(dice: Dice, scan: Measured, xyz: np.ndarray) -> np.ndarray:
 
 def _flattened(dice: Dice, scan: Measured, xyz: np.ndarray) -> np.ndarray:
     """Part of the largest surface has no noise at all, as a lake that was levelled."""
-    inside = dice.waves(scan.clean, scan.spacing * dice.size(150, 600)) > dice.uniform(-0.5, 0.7)
-    return np.where((inside & (scan.instance == np.bincount(scan.instance).argmax()))[:, None], scan.clean, xyz)
+    largest = scan.instance == np.bincount(scan.instance).argmax()
+    depth = dice.waves(scan.clean, scan.spacing * dice.size(150, 600))
+    return np.where(
+        (largest & (depth >= np.quantile(depth[largest], dice.uniform(0.3, 0.75))))[:, None], scan.clean, xyz
+    )
 
 
 def _as_built(dice: Dice, scan: Measured, xyz: np.ndarray) -> np.ndarray:

@@ -44,6 +44,8 @@ def clear_spots(dice: Dice, stage: Stage, spots: np.ndarray, count: int) -> np.n
 
 def thin(hits: Hits, points: int) -> Hits:
     """One point per cube, as survey software exports it, with cubes that leave about `points`."""
+    if len(hits) < 2:
+        return hits
     side = float(np.ptp(hits.xyz, axis=0).max() / np.sqrt(points))
     for _ in range(4):
         kept = weld(hits.xyz, side)[0]
