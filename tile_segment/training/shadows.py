@@ -21,10 +21,12 @@ from tile_segment.training.scenes import FIRST_SEED, simulated_scans
 from tile_segment.training.simulator import Scan
 
 # How many scans of each kind, and of how many points.
-SCENES = {"room": 90, "plant": 60, "street": 60, "town": 40, "blocks": 40, "roof": 1500, "part": 300, "gaps": 500}
-POINTS = {"gaps": 15_000}
-HIDDEN = 48
-STEPS = 6000
+SCENES = {"room": 200, "plant": 100, "street": 100, "town": 40, "blocks": 900, "roof": 1500, "part": 300, "gaps": 1200}
+POINTS = {"gaps": 15_000, "blocks": 30_000, "room": 250_000, "plant": 250_000, "street": 250_000}
+# Where the inside of a solid is sought: spans from the middle of a gap, across it and above it.
+PLACES, LIFTS = (-0.2, 0, 0.2), (0.05, 0.25, 0.5)
+HIDDEN = 64
+STEPS = 12000
 
 
 def gap_examples(scan: Scan, is_part: bool, engine: CpuEngine) -> np.ndarray:
@@ -41,9 +43,15 @@ def gap_examples(scan: Scan, is_part: bool, engine: CpuEngine) -> np.ndarray:
     truth[pairs >> 32] = pairs & 0xFFFFFFFF
     first, second = truth[gaps.first + 1] - 1, truth[gaps.second + 1] - 1
     # Faces of one surface are also one where a solid stands on the gap, as a wall on a floor. CAD faces are not.
-    near = cKDTree(job.xyz).query(gaps.middle, 8)[1]
-    height = ((gaps.middle[:, None] - job.xyz[near]) * scan.normal[near]).sum(axis=2)
-    buried = ((height < -3 * shapes[gaps.first, SCATTER, None]) & (scan.instance[near] >= 0)).mean(axis=1) > 0.8
+    tree, up = cKDTree(scan.xyz), np.zeros((len(shapes) + 1, 3))
+    np.add.at(up, labels.piece, scan.normal)
+    outward = gaps.normal * np.sign((gaps.normal * up[gaps.first]).sum(axis=1))[:, None]
+    across = (gaps.there - gaps.here) * np.array(PLACES)[:, None, None]
+    probe = gaps.middle + across[:, None] + np.array(LIFTS)[:, None, None] * gaps.span[:, None] * outward
+    near = tree.query(probe, 8)[1]
+    height = ((probe[..., None, :] - scan.xyz[near]) * scan.normal[near]).sum(axis=-1)
+    inside = ((height < -3 * shapes[gaps.first, SCATTER, None]) & (scan.instance[near] >= 0)).mean(axis=-1) > 0.8
+    buried = inside.any(axis=1).all(axis=0)
     buried &= scan.surfaces[first].coincide(scan.surfaces[second]) & (not is_part)
     join = ((first == second) | buried) & (first >= 0) & (second >= 0)
     # A small region matters less, and so does each of many gaps beside one region.
@@ -62,7 +70,7 @@ def fit_judge(examples: np.ndarray, steps: int = STEPS) -> dict[str, np.ndarray]
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.006, steps)
     for _ in range(steps):
         batch = table[torch.randint(len(table), (512,), generator=random)]
-        logit = hidden_logit(judge, batch[:, :-2] + 0.08 * torch.randn(batch[:, :-2].shape, generator=random))
+        logit = hidden_logit(judge, batch[:, :-2] + 0.1 * torch.randn(batch[:, :-2].shape, generator=random))
         optimiser.zero_grad()
         torch.nn.functional.binary_cross_entropy_with_logits(logit, batch[:, -2], batch[:, -1]).backward()
         optimiser.step()

@@ -7,14 +7,15 @@ import numpy as np
 from tile_segment.geometry.algebra import Vector, along, cross, dot, length, minus, put, unit, vector
 from tile_segment.geometry.boxes import STACK, BoxTree, box_tree, points_within
 from tile_segment.kernels import kernel, subroutine
-from tile_segment.merge.join import within_reach
+from tile_segment.merge.join import could_join, within_reach
 from tile_segment.shapes.fit import Groups, draw
 from tile_segment.shapes.guesses import spread_of
 from tile_segment.shapes.surface import NORMAL, REACH, distance, is_fitted
 
 NEAREST = 4096  # samples of a region that are searched for its closest point
 SOUGHT = 3.0  # of its length: how far from its middle a region looks for others
-CANDIDATES = 6  # larger regions that a region is tried against: those with the narrowest gaps
+SLACK = 1.3  # see `join_explained`
+CANDIDATES = 12  # larger regions that a region is tried against: those with the narrowest gaps
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Gaps:
     second: np.ndarray
     middle: np.ndarray  # (p, 3), halfway across
     normal: np.ndarray  # (p, 3), of the first region's shape there
+    here: np.ndarray  # (p, 3), where the first region comes closest to the second
+    there: np.ndarray  # (p, 3), and the second to the first
     span: np.ndarray
     reach: np.ndarray  # the distance to a cell's neighbours, on the sparser side
     miss: np.ndarray  # the mean distance of the second region from that shape
@@ -48,13 +51,22 @@ def outline(groups: Groups, shapes: np.ndarray, points: np.ndarray) -> Outlines:
 
 
 def find_gaps(groups: Groups, shapes: np.ndarray, outlines: Outlines) -> Gaps:
-    """Every region that the shape of a larger one nearby might explain."""
+    """Every region that the shape of a larger one nearby explains."""
     pool, middles = (groups.pool, groups.starts, groups.rows), np.ascontiguousarray(outlines.middle)
     first, second = _pairs(*pool, shapes, box_tree(middles), middles, SOUGHT * outlines.length, outlines.points)
     rows = _measure(*pool, shapes, middles, first, second)
     order = np.lexsort((first, rows[:, 6], second))
     order = order[np.arange(len(order)) - np.searchsorted(second[order], second[order]) < CANDIDATES]
-    return Gaps(first[order], second[order], rows[order, :3], rows[order, 3:6], *rows[order, 6:].T)
+    order = order[could_join(*pool, shapes, first[order], second[order], SLACK)]
+    middle, normal, (span, reach, miss), here, there = np.split(rows[order].T, 5)
+    return Gaps(
+        first[order],
+        second[order],
+        *(np.ascontiguousarray(each.T) for each in (middle, normal, here, there)),
+        span,
+        reach,
+        miss,
+    )
 
 
 @subroutine
@@ -97,13 +109,14 @@ def _pairs(
     reach: np.ndarray,
     points: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    few = [draw(pool, rows[starts[g] : starts[g + 1]], 8) for g in range(len(shapes))]
     near, stack = np.empty(len(shapes), np.int64), np.empty(STACK, np.int64)
     first, second = [0][:0], [0][:0]
     for a in range(len(shapes)):
-        if is_fitted(shapes[a]) and len(few[a]):
+        own = rows[starts[a] : starts[a + 1]]
+        if is_fitted(shapes[a]) and len(own):
             for b in near[: points_within(tree, vector(middles[a], 0), reach[a], stack, near)]:
-                if (points[b], a) < (points[a], b) and len(few[b]) and within_reach(shapes[a], few[a], few[b]):
+                other = rows[starts[b] : starts[b + 1]]
+                if (points[b], a) < (points[a], b) and len(other) and within_reach(shapes[a], pool, own, other):
                     first.append(a)
                     second.append(b)
     return np.array(first), np.array(second)
@@ -119,8 +132,8 @@ def _measure(
     first: np.ndarray,
     second: np.ndarray,
 ) -> np.ndarray:
-    """The columns of Gaps, from `middle` on."""
-    out = np.empty((len(first), 9))
+    """For each pair: the middle, the normal, the span, reach and miss, and the two closest points."""
+    out = np.empty((len(first), 15))
     for pair in range(len(first)):
         a, b = first[pair], second[pair]
         one, two = rows[starts[a] : starts[a + 1]], rows[starts[b] : starts[b + 1]]
@@ -137,4 +150,6 @@ def _measure(
         put(out[pair], 0, along(middle, -residual, normal))
         put(out[pair], 3, normal)
         put(out[pair], 6, (span, max(here[REACH], there[REACH]), miss))
+        put(out[pair], 9, vector(here, 0))
+        put(out[pair], 12, vector(there, 0))
     return out

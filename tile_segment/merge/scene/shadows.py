@@ -13,12 +13,11 @@ from tile_segment.geometry.arrays import Array
 from tile_segment.geometry.boxes import STACK, BoxTree, box_tree, first_in_cone, nearest_point
 from tile_segment.kernels import kernel
 from tile_segment.merge.join import join_explained
-from tile_segment.merge.scene.gaps import Gaps, Outlines, find_gaps
+from tile_segment.merge.scene.gaps import SLACK, Gaps, Outlines, find_gaps
 from tile_segment.primitives import CYLINDER, PLANE
 from tile_segment.shapes.fit import Groups
 from tile_segment.shapes.surface import EXACT, KIND, NORMAL, SIGMA
 
-SLACK = 1.3
 SURE = 0.4  # the least logit that joins: a wrong join costs more than a missed one
 
 
@@ -43,7 +42,7 @@ def hidden_logit(judge: Mapping[str, Array], x: Array) -> Array:
 
 
 def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: Gaps) -> np.ndarray:
-    """(p, 44) float32, each between -1 and 1, and none tied to the scan's scale."""
+    """(p, 55) float32, each between -1 and 1, and none tied to the scan's scale."""
     a, b, span, normal = gaps.first, gaps.second, gaps.span + 1e-3 * gaps.reach, gaps.normal
     length, width, sigma = outlines.length + shapes[:, SIGMA], outlines.width + shapes[:, SIGMA], shapes[a, SIGMA]
     scan = box_tree(groups.pool[:, :3])
@@ -59,6 +58,11 @@ def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: G
             over(a, (0.2, 0.15), (0.5, 2.0)),
             over(b, (0.2, 0.15)),
             _clearances(scan, gaps.middle, normal, sigma, span, np.array([(0.2, 0.1), (0.3, 0.5), (0.5, 1.5)])),
+            # What stands at a border rises before the surface, and a body that ends there falls away behind it.
+            *(
+                _clearances(scan, end, normal, sigma, gaps.reach, np.array([(1.5, 0.4)]))
+                for end in (gaps.here, gaps.there)
+            ),
         ]
     )
     # Put first the side that was likely seen: the one with the longer view of another surface, or else the upper.
@@ -85,7 +89,10 @@ def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: G
         shapes[b, SIGMA] / sigma,
         gaps.miss / sigma,
         np.abs(_dot(filling[:, :3] - gaps.middle, normal)) / (4 * sigma),
-        *(depth.transpose(0, 2, 1).reshape(12, -1) / span),
+        *(depth.transpose(0, 2, 1).reshape(16, -1) / span),
+        *(depth[6:].transpose(0, 2, 1).reshape(4, -1) / (4 * gaps.reach)),
+        np.linalg.norm(gaps.there - gaps.here - _dot(gaps.there - gaps.here, normal)[:, None] * normal, axis=1) / span,
+        *(np.bincount(g)[g] / 3 for g in (a, b)),
         *(depth[0].T / width[a]),
     ]
     cosines = [
