@@ -18,6 +18,14 @@ _IMPORT = re.compile(rb"^from (tile_segment[\w.]*) import (\([^)]*|.*)", re.MULT
 subroutine: Callable[[Callable[..., Any]], Any] = _njit(
     error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
+# The same for loops that should vectorise. Their sums may be taken in any order.
+vectorised: Callable[[Callable[..., Any]], Any] = _njit(
+    error_model="numpy",
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    _nrt=False,
+    fastmath={"reassoc", "contract", "nsz"},
+)
 # The same for a hot part that allocates nothing: without reference counts it costs nothing to call.
 inline: Callable[[Callable[..., Any]], Any] = _njit(
     error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False

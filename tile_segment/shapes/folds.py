@@ -3,8 +3,8 @@
 import numpy as np
 
 from tile_segment.geometry.algebra import Vector, along, dot, minus, perpendiculars, put, times, vector
-from tile_segment.geometry.spreads import centred, flattest, plus_outer
-from tile_segment.kernels import inline, subroutine
+from tile_segment.geometry.spreads import centred, flattest
+from tile_segment.kernels import inline, subroutine, vectorised
 from tile_segment.shapes.refine import QUIETEST, mean_of
 from tile_segment.shapes.surface import NOISE
 
@@ -31,13 +31,14 @@ def find_folds(sample: np.ndarray, cuts: np.ndarray) -> tuple[float, float]:
     node, squares, cost = np.ones(len(xyz), np.int64), np.zeros(NODES), np.zeros(NODES)
     cuts.fill(0.0)
     for k in range(1, NODES):
-        own = xyz[node == k]
-        if len(own):
+        own = np.ascontiguousarray(xyz[node == k].T)
+        count = own.shape[1]
+        if count:
             middle, normal, variance, _ = _plane(own, cuts[0], False)
-            squares[k], cost[k] = len(own) * variance, 0.5 * len(own) * np.log(max(variance, floor * floor))
+            squares[k], cost[k] = count * variance, 0.5 * count * np.log(max(variance, floor * floor))
             if k < NODES // 2 and variance > floor * floor and _fold(own, middle, normal, cuts[k]):
                 for p in range(len(xyz)):
-                    node[p] = leaf_of(cuts, vector(xyz[p], 0))
+                    node[p] = leaf_of(cuts, vector(xyz[p], 0)) if node[p] == k else node[p]
     price, planes = PRICE + PRICE_PER_POINT * len(xyz), np.ones(NODES)
     for k in range(NODES // 2 - 1, 0, -1):
         if cuts[k].any() and cost[2 * k] + cost[2 * k + 1] + price < cost[k]:
@@ -48,15 +49,18 @@ def find_folds(sample: np.ndarray, cuts: np.ndarray) -> tuple[float, float]:
     return max(np.sqrt(squares[1] / len(xyz)), floor), (planes[1] - 1) * price / len(xyz)
 
 
-@subroutine
-def _plane(xyz: np.ndarray, cut: np.ndarray, side: bool) -> tuple[Vector, Vector, float, int]:
-    """Through the points on one side of a cut: their middle, their normal, their variance along it, and their count."""
-    origin, count, first, second = vector(xyz[0], 0), 0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    for row in xyz:
-        if (dot(vector(cut, 0), vector(row, 0)) > cut[3]) == side:
-            offset = minus(vector(row, 0), origin)
-            count, first, second = count + 1, along(first, 1.0, offset), plus_outer(second, 1.0, offset)
-    middle, covariance = centred(origin, max(count, 1), first, second)
+@vectorised
+def _plane(xyz: np.ndarray, cut: np.ndarray, side: bool) -> tuple[Vector, Vector, float, float]:
+    """Through the (3, n) points on one side of a cut: their middle, normal, variance along it, and count."""
+    origin, way, offset = (xyz[0, 0], xyz[1, 0], xyz[2, 0]), vector(cut, 0), cut[3]
+    count = x = y = z = xx = yy = zz = xy = xz = yz = 0.0
+    for p in range(xyz.shape[1]):
+        point = xyz[0, p], xyz[1, p], xyz[2, p]
+        taken = 1.0 if (dot(way, point) > offset) == side else 0.0
+        a, b, c = times(minus(point, origin), taken)
+        count, x, y, z = count + taken, x + a, y + b, z + c
+        xx, yy, zz, xy, xz, yz = xx + a * a, yy + b * b, zz + c * c, xy + a * b, xz + a * c, yz + b * c
+    middle, covariance = centred(origin, max(count, 1), (x, y, z), (xx, yy, zz, xy, xz, yz))
     variances, normal = flattest(covariance)
     return middle, normal, variances[0] * count / max(count - 3, 1), count
 

@@ -93,7 +93,7 @@ def guess_revolved(kind: int, sample: np.ndarray, axis: np.ndarray, shape: np.nd
     put(shape, AXIS, vector(axis, 3))
     system = np.zeros((4, 4))
     for row in sample:
-        radial, height, _ = locate(shape, vector(row, 0))
+        radial, height, _ = locate(vector(axis, 0), vector(axis, 3), vector(row, 0))
         accumulate(system, (1.0, radial, height, radial * radial + height * height), 1.0 / len(sample))
     radial, height = system[0, 1], system[0, 2]
     if kind == CONE:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tile_segment.geometry.algebra import along, copy, dot, eliminate, perpendiculars, put, unit, vector
-from tile_segment.kernels import subroutine
+from tile_segment.geometry.algebra import Vector, along, copy, dot, eliminate, perpendiculars, put, unit, vector
+from tile_segment.kernels import subroutine, vectorised
 from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
 from tile_segment.shapes.surface import (
     AXIS,
@@ -18,9 +18,9 @@ from tile_segment.shapes.surface import (
     SECOND,
     SHARE,
     SIGMA,
-    distance,
     locate,
     profile,
+    section,
 )
 
 FREEDOM = (0, 3, 5, 4, 6, 7, 0)  # the parameters of each primitive
@@ -32,9 +32,10 @@ NO_NOISE = 0.004  # of the reach: points with less noise are exact, as samples o
 @subroutine
 def rms(shape: np.ndarray, sample: np.ndarray, cap: float) -> float:
     """Of the residuals, none counting for more than `cap`."""
-    squares = 0.0
-    for row in sample:
-        squares += min(abs(distance(shape, vector(row, 0))[0]), cap) ** 2
+    residuals, squares = np.empty(len(sample)), 0.0
+    _residuals(shape, _columns(sample), residuals)
+    for residual in residuals:
+        squares += min(abs(residual), cap) ** 2
     return np.sqrt(squares / len(sample))
 
 
@@ -52,29 +53,14 @@ def refine(shape: np.ndarray, sample: np.ndarray, sigma: float, rounds: int) -> 
 
     The weights narrow with the residuals, so the shape locks on to the points that lie on it.
     """
-    system, last = np.empty((8, 8)), shape.copy()
-    flat, noise = system.reshape(64), mean_of(sample, NOISE)
+    system, last, slopes = np.empty((8, 8)), shape.copy(), np.empty((8, len(sample)))
+    xyz, noise, reach = _columns(sample), mean_of(sample, NOISE), mean_of(sample, REACH)
     floor = QUIETEST * noise
     band, damping, last_cost = BAND * max(sigma, floor) ** 2, 1e-7, np.inf
     for _ in range(rounds):
         u, v = perpendiculars(vector(shape, AXIS))
-        system.fill(0.0)
-        weights = lever = cost = 0.0
-        for row in sample:
-            radial, height, outward = locate(shape, vector(row, 0))
-            residual, away, up = profile(shape, radial, height)
-            weight = band / (band + residual * residual)
-            cost += residual * residual * weight
-            turn, ou, ov = up * radial - away * height, dot(outward, u), dot(outward, v)
-            first = -1.0 if shape[KIND] == SPHERE else -away
-            second = (
-                up * (radial - shape[RADIUS]) - away * height if shape[KIND] == CONE else -1.0 * (shape[KIND] == TORUS)
-            )
-            slopes = (-away * ou, -away * ov, -up, turn * ou, turn * ov, first, second, -residual)
-            for i in range(8):  # a constant stride, unlike that of `accumulate`, lets this vectorise
-                for j in range(8):
-                    flat[8 * i + j] += weight * weight * slopes[i] * slopes[j]
-            weights, lever = weights + weight * weight, lever + weight * weight * (radial * radial + height * height)
+        cost, weights, lever = _linearise(shape, u, v, xyz, band, slopes)
+        _normal_equations(slopes, system)
         if not cost <= last_cost:
             copy(last, shape)
             damping, last_cost = max(damping * 30, 1e-5), np.inf
@@ -97,28 +83,83 @@ def refine(shape: np.ndarray, sample: np.ndarray, sigma: float, rounds: int) -> 
         put(shape, AXIS, unit(along(along(axis, system[3, 7], u), system[4, 7], v)))
         shape[RADIUS] += system[5, 7]
         shape[SECOND] += system[6, 7]
-    assess(shape, sample, floor, np.sqrt(band / 6))
-    shape[SCATTER], shape[EXACT] = noise, max(noise, shape[SIGMA]) < NO_NOISE * mean_of(sample, REACH)
+    _residuals(shape, xyz, slopes[0])
+    _assess(shape, slopes[0], floor, np.sqrt(band / 6), reach)
+    shape[SCATTER], shape[EXACT] = noise, max(noise, shape[SIGMA]) < NO_NOISE * reach
 
 
 @subroutine
-def assess(shape: np.ndarray, sample: np.ndarray, floor: float, sigma: float) -> None:
+def _columns(sample: np.ndarray) -> np.ndarray:
+    """The positions as (3, n), so that loops over them vectorise."""
+    xyz = np.empty((3, len(sample)))
+    for p in range(len(sample)):
+        xyz[0, p], xyz[1, p], xyz[2, p] = vector(sample[p], 0)
+    return xyz
+
+
+@vectorised
+def _residuals(shape: np.ndarray, xyz: np.ndarray, out: np.ndarray) -> None:
+    centre, axis, curve = vector(shape, CENTRE), vector(shape, AXIS), section(shape)
+    for p in range(len(out)):
+        radial, height, _ = locate(centre, axis, (xyz[0, p], xyz[1, p], xyz[2, p]))
+        out[p] = profile(curve, radial, height)[0]
+
+
+@vectorised
+def _linearise(shape: np.ndarray, u: Vector, v: Vector, xyz: np.ndarray, band: float, out: np.ndarray) -> Vector:
+    """Fills in each point's weighted equation: three shifts, two tilts, RADIUS, SECOND, and the right-hand side.
+
+    Returns the cost, the sum of the weights, and the sum of the weighted squared distances from the centre.
+    """
+    centre, axis, curve = vector(shape, CENTRE), vector(shape, AXIS), section(shape)
+    sphere, cone, torus = 1.0 * (shape[KIND] == SPHERE), 1.0 * (shape[KIND] == CONE), 1.0 * (shape[KIND] == TORUS)
+    cost = weights = lever = 0.0
+    for p in range(xyz.shape[1]):
+        radial, height, outward = locate(centre, axis, (xyz[0, p], xyz[1, p], xyz[2, p]))
+        residual, away, up = profile(curve, radial, height)
+        weight = band / (band + residual * residual)
+        cost, weights = cost + residual * residual * weight, weights + weight * weight
+        lever += weight * weight * (radial * radial + height * height)
+        turn, ou, ov = up * radial - away * height, dot(outward, u) * weight, dot(outward, v) * weight
+        out[0, p], out[1, p], out[2, p], out[3, p], out[4, p] = (
+            -away * ou,
+            -away * ov,
+            -up * weight,
+            turn * ou,
+            turn * ov,
+        )
+        out[5, p] = (sphere * (away - 1) - away) * weight
+        out[6, p] = (cone * (turn - up * curve.radial) - torus) * weight
+        out[7, p] = -residual * weight
+    return cost, weights, lever
+
+
+@vectorised
+def _normal_equations(rows: np.ndarray, system: np.ndarray) -> None:
+    for i in range(8):
+        for j in range(0, i + 1, 2):
+            first = second = 0.0
+            for p in range(rows.shape[1]):
+                first, second = first + rows[i, p] * rows[j, p], second + rows[i, p] * rows[j + 1, p]
+            system[i, j], system[j, i], system[i, j + 1], system[j + 1, i] = first, first, second, second
+
+
+@vectorised
+def _assess(shape: np.ndarray, residuals: np.ndarray, floor: float, sigma: float, reach: float) -> None:
     """Set SIGMA, SHARE and GAIN: the mean log-likelihood ratio of a point on this shape to a point on none."""
-    freedom = FREEDOM[int(shape[KIND])]
-    count = 0
+    count = 0.0
     for _ in range(2):
-        squares, count = 0.0, 0
-        for row in sample:
-            square = distance(shape, vector(row, 0))[0] ** 2
-            if square <= 10 * max(sigma, floor) ** 2:
-                squares, count = squares + square, count + 1
-        sigma = np.sqrt(squares / max(count - 1.5 * freedom, 0.5))
+        squares, count, limit = 0.0, 0.0, 10 * max(sigma, floor) ** 2
+        for p in range(len(residuals)):
+            square = residuals[p] * residuals[p]
+            squares, count = squares + (square if square <= limit else 0.0), count + (square <= limit)
+        sigma = np.sqrt(squares / max(count - 1.5 * FREEDOM[int(shape[KIND])], 0.5))
     sigma, gain = max(sigma, floor), 0.0
-    ceiling = np.log(2 * mean_of(sample, REACH) / sigma)
-    for row in sample:
-        value = ceiling - 0.5 * (distance(shape, vector(row, 0))[0] / sigma) ** 2
+    ceiling, steepness = np.log(2 * reach / sigma), 0.5 / sigma**2
+    for p in range(len(residuals)):
+        value = ceiling - steepness * residuals[p] * residuals[p]
         gain += value if value > 0 else 0.0
     sound = shape[KIND] in (PLANE, CONE) or (
         shape[RADIUS] > 0 and (shape[KIND] in (CYLINDER, SPHERE) or shape[SECOND] > 0)
     )
-    shape[SIGMA], shape[SHARE], shape[GAIN] = sigma, sound * count / len(sample), sound * gain / len(sample)
+    shape[SIGMA], shape[SHARE], shape[GAIN] = sigma, sound * count / len(residuals), sound * gain / len(residuals)

@@ -4,6 +4,8 @@ All five primitives are surfaces of revolution, so one function of the distance 
 describes them all. A shape is a row of float64, in metres.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tile_segment.geometry.algebra import Vector, along, dot, length, minus, put, times, vector
@@ -27,29 +29,43 @@ def is_fitted(shape: np.ndarray) -> bool:
 
 
 @inline
-def locate(shape: np.ndarray, point: Vector) -> tuple[float, float, Vector]:
+def locate(centre: Vector, axis: Vector, point: Vector) -> tuple[float, float, Vector]:
     """The point's distance from the axis, its height along it, and the unit vector away from it."""
-    offset, axis = minus(point, vector(shape, CENTRE)), vector(shape, AXIS)
+    offset = minus(point, centre)
     height = dot(offset, axis)
     outward = along(offset, -height, axis)
     radial = length(outward) + 1e-12
     return radial, height, times(outward, 1.0 / radial)
 
 
+class Section(NamedTuple):
+    """The curve that is turned about the axis: a circle, or a line."""
+
+    is_circle: bool
+    radial: float  # of the circle's centre, or of the line at height 0
+    radius: float  # of the circle
+    away: float  # the line's normal
+    up: float
+
+
 @inline
-def profile(shape: np.ndarray, radial: float, height: float) -> tuple[float, float, float]:
-    """The signed distance to the surface, and its slopes away from the axis and along it."""
+def section(shape: np.ndarray) -> Section:
     kind = shape[KIND]
-    if kind == PLANE:
-        return height, 0.0, 1.0
-    if kind == CYLINDER:
-        return radial - shape[RADIUS], 1.0, 0.0
     if kind == CONE:
-        cosine, sine = np.cos(shape[SECOND]), np.sin(shape[SECOND])
-        return (radial - shape[RADIUS]) * cosine - height * sine, cosine, -sine
-    across, radius = (radial, shape[RADIUS]) if kind == SPHERE else (radial - shape[RADIUS], shape[SECOND])
+        return Section(False, shape[RADIUS], 0.0, np.cos(shape[SECOND]), -np.sin(shape[SECOND]))
+    if kind == SPHERE:
+        return Section(True, 0.0, shape[RADIUS], 0.0, 0.0)
+    return Section(kind == TORUS, shape[RADIUS], shape[SECOND], 1.0 * (kind == CYLINDER), 1.0 * (kind == PLANE))
+
+
+@inline
+def profile(curve: Section, radial: float, height: float) -> tuple[float, float, float]:
+    """The signed distance to the surface, and its slopes away from the axis and along it."""
+    across = radial - curve.radial
+    if not curve.is_circle:
+        return across * curve.away + height * curve.up, curve.away, curve.up
     reach = np.sqrt(across * across + height * height) + 1e-12
-    return reach - radius, across / reach, height / reach
+    return reach - curve.radius, across * (1 / reach), height * (1 / reach)
 
 
 @inline
@@ -58,8 +74,8 @@ def distance(shape: np.ndarray, point: Vector) -> tuple[float, Vector]:
     axis = vector(shape, AXIS)
     if shape[KIND] == PLANE:
         return dot(minus(point, vector(shape, CENTRE)), axis), axis
-    radial, height, outward = locate(shape, point)
-    residual, away, up = profile(shape, radial, height)
+    radial, height, outward = locate(vector(shape, CENTRE), axis, point)
+    residual, away, up = profile(section(shape), radial, height)
     return residual, along(times(outward, away), up, axis)
 
 

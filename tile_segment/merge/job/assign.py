@@ -45,7 +45,10 @@ def assign_cells(
                 continue
             awake[i] = False
             options[0], votes[0], witness[0], count = home[i], 0.5, i, 1
+            alike = 0
             for k in range(width):
+                alike += labels[np.uint32(neighbours[i, k])] == home[i]
+            for k in range(width if alike < width else 0):
                 j, slot = neighbours[i, k], 0
                 if labels[j] < 0:
                     continue

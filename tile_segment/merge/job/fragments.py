@@ -29,10 +29,7 @@ class Decisions:
 
     def between(self, groups: np.ndarray) -> "Decisions":
         """The decisions between groups of nodes. Nodes of group -1 drop out."""
-        a, b = groups[self.first], groups[self.second]
-        low, high = np.minimum(a, b), np.maximum(a, b)
-        starts, rows = group_rows(np.where(low == high, np.int32(-1), low), label_count(groups))
-        return Decisions(*_sum_pairs(starts, high[rows], self.edges[rows], self.score[rows]))
+        return Decisions(*_sum_pairs(groups, label_count(groups), self.first, self.second, self.edges, self.score))
 
 
 def contract(keys: np.ndarray, neighbours: np.ndarray, scores: np.ndarray, on_surface: np.ndarray) -> np.ndarray:
@@ -97,19 +94,25 @@ def _leaving(
 
 
 @kernel
-def _sum_pairs(starts: np.ndarray, others: np.ndarray, edges: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Add up rows, sorted by first node, that have the same second node. It works in place."""
-    first, slot = np.empty(len(others), np.int32), np.full(len(starts), -1, np.int64)
-    count = 0
-    for group in range(len(starts) - 1):
-        begin = count
-        for row in range(starts[group], starts[group + 1]):
-            other = others[row]
-            if slot[other] < begin:
-                slot[other], first[count], others[count] = count, group, other
-                edges[count], score[count] = edges[row], score[row]
-                count += 1
-            else:
-                edges[slot[other]] += edges[row]
-                score[slot[other]] += score[row]
-    return first[:count], others[:count], edges[:count], score[:count]
+def _sum_pairs(
+    groups: np.ndarray, count: int, first: np.ndarray, second: np.ndarray, edges: np.ndarray, score: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Add up the rows that lie between the same two groups. The lower group comes first."""
+    low, high = np.empty(len(first), np.int32), np.empty(len(first), np.int32)
+    for row in range(len(first)):
+        a, b = groups[np.uint32(first[row])], groups[np.uint32(second[row])]
+        low[row], high[row] = min(a, b) if a != b else -1, max(a, b)
+    starts, rows = group_rows(low, count)
+    ones, others, slot = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), np.full(count, -1, np.int32)
+    counts, sums, pairs = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.int64), 0
+    for group in range(count):
+        begin = pairs
+        for k in range(np.uint64(starts[group]), np.uint64(starts[group + 1])):
+            row = np.uint32(rows[k])
+            other = np.uint32(high[row])
+            is_new = slot[other] < begin  # no branch: it would be mispredicted half the time
+            at = np.uint64(pairs if is_new else slot[other])
+            slot[other], ones[at], others[at], pairs = at, group, other, pairs + is_new
+            counts[at] += edges[row]
+            sums[at] += score[row]
+    return ones[:pairs], others[:pairs], counts[:pairs], sums[:pairs]

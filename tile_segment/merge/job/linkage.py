@@ -6,7 +6,7 @@ import numpy as np
 
 from tile_segment.geometry.union_find import components, group_rows, label_count
 from tile_segment.kernels import kernel
-from tile_segment.merge.job.fragments import Decisions
+from tile_segment.merge.job.fragments import CERTAIN, Decisions
 
 FLOORS = (0.9, 0.75, 0.6)
 
@@ -16,7 +16,9 @@ def mean_linkage(nodes: int, decisions: Decisions) -> np.ndarray:
     region = np.arange(nodes, dtype=np.int32)
     for floor in FLOORS:
         while len(
-            best := _best_pairs(label_count(region), decisions.first, decisions.second, _belief(decisions), floor)
+            best := _best_pairs(
+                label_count(region), decisions.first, decisions.second, decisions.edges, decisions.score, floor
+            )
         ):
             joined = components(label_count(region), decisions.first[best], decisions.second[best])
             region, decisions = joined[region], decisions.between(joined)
@@ -43,20 +45,17 @@ RULES: dict[str, Callable[[int, Decisions], np.ndarray]] = {
 }
 
 
-def _belief(decisions: Decisions) -> np.ndarray:
-    """The mean score, drawn towards one half where the edges are few."""
-    return (decisions.mean * decisions.edges + 0.25) / (decisions.edges + 0.5)
-
-
 @kernel
-def _best_pairs(nodes: int, first: np.ndarray, second: np.ndarray, belief: np.ndarray, floor: float) -> np.ndarray:
+def _best_pairs(
+    nodes: int, first: np.ndarray, second: np.ndarray, edges: np.ndarray, score: np.ndarray, floor: float
+) -> np.ndarray:
     """The rows that are some node's best above the floor. Ties go to the earlier row."""
-    best = np.full(nodes, -1, np.int64)
+    best, record = np.full(nodes, -1, np.int64), np.full(nodes, floor)
     for row in range(len(first)):
-        if belief[row] > floor:
-            for node in (first[row], second[row]):
-                if best[node] < 0 or belief[row] > belief[best[node]]:
-                    best[node] = row
+        belief = (score[row] / CERTAIN + 0.25) / (edges[row] + 0.5)  # drawn towards one half where the edges are few
+        for node in (first[row], second[row]):
+            if belief > record[node]:
+                best[node], record[node] = row, belief
     return best[best >= 0]
 
 

@@ -45,9 +45,7 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
     regions = Regions(linked, np.zeros((label_count(linked), SHAPE_WIDTH)))
     for turn in range(ROUNDS):
         regions = _worth_fitting(graph, regions)
-        fresh = _fit_new(graph, regions, threads)
-        regions = _unfold(graph, regions, fresh, threads)
-        regions = _join_touching(graph, regions)
+        regions = _join_touching(graph, *_fit_new(graph, regions, threads))
         if turn:
             explained = explained_cells(graph.cells, graph.neighbours, regions.shapes, regions.labels, regions.sizes)
             regions = regions.keep(explained < SLIVER * regions.sizes)
@@ -74,20 +72,16 @@ def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, threads: i
     return regions, labels
 
 
-def _fit_new(graph: CellGraph, regions: Regions, threads: int) -> tuple[Groups, np.ndarray]:
-    """Give a shape to each region that has none. Returns all regions' witnesses, and which regions these were."""
-    groups, new = graph.groups(regions.labels, len(regions.shapes)), regions.shapes[:, KIND] == NONE
-    choose_shapes(groups, new, True, regions.shapes, threads)
-    return groups, new
-
-
-def _unfold(graph: CellGraph, regions: Regions, fresh: tuple[Groups, np.ndarray], threads: int) -> Regions:
-    (groups, new), labels, shapes = fresh, regions.labels.copy(), regions.shapes
-    count = split_at_folds(groups.pool, groups.starts, groups.rows, shapes, new, graph.cells, labels)
-    if count > len(shapes):
-        regions = _worth_fitting(graph, Regions(labels, np.pad(shapes, ((0, count - len(shapes)), (0, 0)))))
-        _fit_new(graph, regions, threads)
-    return regions
+def _fit_new(graph: CellGraph, regions: Regions, threads: int, unfold: bool = True) -> tuple[Regions, Groups]:
+    """Give a shape to each region that has none, or to its parts if it is folded. Also returns the witnesses."""
+    shapes, labels = regions.shapes, regions.labels.copy()
+    groups, new = graph.groups(labels, len(shapes)), shapes[:, KIND] == NONE
+    choose_shapes(groups, new, True, shapes, threads)
+    count = split_at_folds(groups.pool, groups.starts, groups.rows, shapes, new & unfold, graph.cells, labels)
+    if count == len(shapes):
+        return regions, groups
+    parts = Regions(labels, np.pad(shapes, ((0, count - len(shapes)), (0, 0))))
+    return _fit_new(graph, _worth_fitting(graph, parts), threads, unfold=False)
 
 
 def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
@@ -99,10 +93,9 @@ def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
     return regions.keep((seen >= LEAF_CELLS) | ((seen >= LEAST_CELLS) & (sizes >= 4) & (around <= FOLIAGE * sizes)))
 
 
-def _join_touching(graph: CellGraph, regions: Regions) -> Regions:
+def _join_touching(graph: CellGraph, regions: Regions, groups: Groups) -> Regions:
     contacts = sum_decisions(regions.labels, graph.neighbours, np.zeros(graph.neighbours.shape, np.uint8))
     order = np.argsort(-contacts.edges, kind="stable")
-    groups = graph.groups(regions.labels, len(regions.shapes))
     pairs = contacts.first[order], contacts.second[order], SLACK
     numbers, shapes = join_explained(groups, regions.shapes, *pairs)
     return Regions(relabel(regions.labels, numbers), shapes)
