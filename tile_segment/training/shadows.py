@@ -21,10 +21,10 @@ from tile_segment.training.scenes import FIRST_SEED, simulated_scans
 from tile_segment.training.simulator import Scan
 
 # How many scans of each kind, and of how many points.
-SCENES = {"room": 200, "plant": 100, "street": 100, "town": 40, "blocks": 900, "roof": 1500, "part": 300, "gaps": 1200}
+SCENES = {"room": 200, "plant": 100, "street": 100, "town": 40, "blocks": 900, "roof": 4000, "part": 300, "gaps": 1200}
 POINTS = {"gaps": 15_000, "blocks": 30_000, "room": 250_000, "plant": 250_000, "street": 250_000}
 # Where the inside of a solid is sought: spans from the middle of a gap, across it and above it.
-PLACES, LIFTS = (-0.2, 0, 0.2), (0.05, 0.25, 0.5)
+PLACES, LIFTS = (-0.2, 0, 0.2), (0, 0.2, 0.5)
 HIDDEN = 64
 STEPS = 12000
 
@@ -48,9 +48,13 @@ def gap_examples(scan: Scan, is_part: bool, engine: CpuEngine) -> np.ndarray:
     outward = gaps.normal * np.sign((gaps.normal * up[gaps.first]).sum(axis=1))[:, None]
     across = (gaps.there - gaps.here) * np.array(PLACES)[:, None, None]
     probe = gaps.middle + across[:, None] + np.array(LIFTS)[:, None, None] * gaps.span[:, None] * outward
-    near = tree.query(probe, 8)[1]
-    height = ((probe[..., None, :] - scan.xyz[near]) * scan.normal[near]).sum(axis=-1)
-    inside = ((height < -3 * shapes[gaps.first, SCATTER, None]) & (scan.instance[near] >= 0)).mean(axis=-1) > 0.8
+    near, noise = tree.query(probe, 16)[1], shapes[gaps.first, SCATTER, None]
+    others = (
+        (scan.instance[near] >= 0) & (scan.instance[near] != first[:, None]) & (scan.instance[near] != second[:, None])
+    )
+    behind = ((probe[..., None, :] - scan.clean[near]) * scan.normal[near]).sum(axis=-1) < noise
+    above = ((scan.clean[near] - gaps.middle[:, None]) * outward[:, None]).sum(axis=-1) > -2 * noise
+    inside = (others & behind & above).sum(axis=-1) > np.maximum(0.75 * others.sum(axis=-1), 1)
     buried = inside.any(axis=1).all(axis=0)
     buried &= scan.surfaces[first].coincide(scan.surfaces[second]) & (not is_part)
     join = ((first == second) | buried) & (first >= 0) & (second >= 0)

@@ -15,15 +15,16 @@ from tile_segment.inference.scale.network import predict_scale
 
 LEAST_NOISE = 1e-3  # spacings: what exact points are given
 # The finest cell. Any smaller, and a cell's neighbours would show only noise, or only its own scan line.
-FINEST_IN_NOISE = 3.0
-FINEST_IN_SPACINGS = 0.5
+FINEST_IN_NOISE = 3.5
+FINEST_IN_SPACINGS = (0.5, 1.0)  # among even points, and on scan lines
+LINED = (2.0, 5.0)  # the ratios of the spacings across and along lines at which those two hold
 CLEAR = 1.0  # of the clearance: a cell this wide seldom holds two surfaces
 COARSEST_IN_SPACINGS = 10.0  # coarser cells would save little more, and outgrow the halos
 _RANGE = 9.0  # of the network's logarithms; it matters only for a few points that lie far from all others
 
 
-def finest_cell(spacing: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    return np.maximum(FINEST_IN_NOISE * noise, FINEST_IN_SPACINGS * spacing)
+def finest_cell(spacing: np.ndarray, noise: np.ndarray, along: np.ndarray) -> np.ndarray:
+    return np.maximum(FINEST_IN_NOISE * noise, np.interp(spacing / along, LINED, FINEST_IN_SPACINGS) * spacing)
 
 
 def lay_out(cloud: Cloud, weights: Mapping[str, np.ndarray], finest: float | None = None) -> Layout:
@@ -32,9 +33,9 @@ def lay_out(cloud: Cloud, weights: Mapping[str, np.ndarray], finest: float | Non
         return Layout(np.zeros(0, np.int32), np.zeros(0, np.uint8), np.zeros((0, 3), np.int16))
     seen = survey(cloud)
     logs = np.ascontiguousarray(predict_scale(CpuEngine(weights), seen).T)
-    spacing, noise, unevenness, clearance = np.exp(logs.clip(-_RANGE, _RANGE)) * seen.unit.astype(np.float32)
+    spacing, noise, unevenness, clearance, along = np.exp(logs.clip(-_RANGE, _RANGE)) * seen.unit.astype(np.float32)
     noise = np.maximum(noise, LEAST_NOISE * spacing)
-    least = finest_cell(spacing, noise) if finest is None else finest
+    least = finest_cell(spacing, noise, along) if finest is None else finest
     size = np.maximum(least, np.minimum(CLEAR * clearance, COARSEST_IN_SPACINGS * spacing))
     wanted = np.rint(np.log2(size / cloud.step)).clip(0).astype(np.int64)
     starts, level = cut_octree(cloud.keys, seen.first, wanted)

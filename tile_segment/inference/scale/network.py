@@ -5,11 +5,14 @@ from tile_segment.inference.network import Engine
 from tile_segment.inference.scale.features import VOXEL_POINTS, WIDTHS, Survey
 
 CHANNELS = 32
-OUTPUTS = 4
+OUTPUTS = 5
 
 
 def predict_scale(engine: Engine, survey: Survey) -> Array:
-    """For each of the finest voxels: the logarithms of its spacing, noise, unevenness and clearance, in its units."""
+    """For each of the finest voxels: the logarithms of five lengths, in its unit.
+
+    They are the spacing, the noise, the unevenness, the distance to the next edge, and the spacing along scan lines.
+    """
     x = engine.linear("fine", engine.linear("embed0", survey.features[0]))
     x = engine.linear("mix", x, _context(engine, survey, x, 1))
     return engine.linear("fields", x, survey.features[0], relu=False)[:, :OUTPUTS]

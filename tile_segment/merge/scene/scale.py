@@ -20,7 +20,7 @@ class Scale:
 
 def job_scale(layout: Layout, voxel: float | None) -> Scale:
     spacing, noise, _ = layout.fields
-    medians = [_median(values, layout.points) for values in (spacing, noise, finest_cell(spacing, noise))]
+    medians = [_median(values, layout.points) for values in (spacing, noise, finest_cell(spacing, noise, spacing))]
     return Scale(medians[0], medians[1], voxel or medians[2])
 
 

@@ -24,15 +24,15 @@ from tile_segment.training.simulator import Scan
 
 CROP_POINTS = (5_000, 90_000)
 # The quantile that each output learns. A cell that is too coarse costs more than one that is too fine.
-QUANTILES = (0.5, 0.5, 0.6, 0.3)
-FOLIAGE_WEIGHTS = (0.5, 0.15, 0.15, 1.0)  # foliage has no noise of its own
+QUANTILES = (0.5, 0.5, 0.6, 0.3, 0.5)
+FOLIAGE_WEIGHTS = (0.5, 0.15, 0.15, 1.0, 0.5)  # foliage has no noise of its own
 
 
 @dataclass(frozen=True)
 class Example:
     survey: Survey
-    logs: np.ndarray  # (v, 4) what the network should say of each of the finest voxels
-    weight: np.ndarray  # (v, 4)
+    logs: np.ndarray  # (v, 5) what the network should say of each of the finest voxels
+    weight: np.ndarray  # (v, 5)
 
 
 def cut_examples(scan: Scan, count: int, random: np.random.Generator) -> Iterator[Example]:

@@ -24,25 +24,27 @@ FOLIAGE_CLEARANCE = 4  # spacings: foliage in coarser cells would pass for a smo
 @dataclass(frozen=True)
 class Truth:
     rows: np.ndarray  # of the probed points
-    logs: np.ndarray  # (p, 4) float32: of the spacing, noise, unevenness and clearance in metres
+    logs: np.ndarray  # (p, 5) float32: of what `predict_scale` gives, in metres
     on_surface: np.ndarray  # bool
 
 
 def true_scale(scan: Scan, random: np.random.Generator) -> Truth:
     sound = random.permutation(np.flatnonzero(~scan.stray))
     rows = np.sort(sound[: max(int(PROBED * len(sound)), 4000)])
-    spacing, clearance = _surroundings(scan, sound, rows)
+    spacing, clearance, along = _surroundings(scan, sound, rows)
     on_surface = scan.instance[rows] >= 0
     widest = np.where(on_surface, WIDEST_CLEARANCE, FOLIAGE_CLEARANCE) * spacing
     clearance = np.minimum(clearance, _narrowness(scan)[scan.instance[rows]]).clip(spacing / 2, widest)
     noise, unevenness = _errors(scan)
     noise = np.maximum(np.maximum(noise[rows], scan.rounding / 12**0.5), LEAST_NOISE * spacing)
-    logs = np.log([spacing, noise, np.maximum(unevenness[rows], noise), clearance]).T
+    logs = np.log(
+        [spacing, noise, np.maximum(unevenness[rows], noise), clearance, along.clip(spacing / 100, spacing)]
+    ).T
     return Truth(rows, logs.astype(np.float32), on_surface)
 
 
-def _surroundings(scan: Scan, sound: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distance to the second point off the probe's own line, and to the first on another or a turned surface."""
+def _surroundings(scan: Scan, sound: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The distances to the second point off the probe's line, the first on a changed surface, and the second of all."""
     here, spacing, clearance = scan.clean[rows], np.full(len(rows), np.inf), np.full(len(rows), np.inf)
     line, to_edge = None, np.inf
     for every in THINNINGS:
@@ -56,6 +58,7 @@ def _surroundings(scan: Scan, sound: np.ndarray, rows: np.ndarray) -> tuple[np.n
         way = unit(scan.clean[near] - here[asked, None])
         if line is None:
             line, nearest = way[asked, apart.argmax(1)], distance[:, -1] + 1e-6
+            along = np.where(apart.cumsum(1) > 1, distance, np.inf).min(1)
         across = apart & (np.abs(dot(way, line[asked, None])) < ACROSS)
         spacing[asked] = np.minimum(spacing[asked], np.where(across.cumsum(1) > 1, distance, np.inf).min(1))
         own = rows[asked, None]
@@ -63,10 +66,9 @@ def _surroundings(scan: Scan, sound: np.ndarray, rows: np.ndarray) -> tuple[np.n
         changed = (scan.instance[near] != scan.instance[own]) | turned
         clearance[asked] = np.minimum(clearance[asked], np.where(changed, distance, np.inf).min(1))
         if every == 1 and (edge := np.isfinite(clearance) & changed.any(1) & ~turned.all(1)).any():
-            to_edge = (
-                KDTree(here[edge], balanced_tree=False).query(here)[0] + nearest / 2
-            )  # thinning misses small faces
-    return np.where(np.isinf(spacing), nearest, spacing), np.minimum(clearance, to_edge)
+            # Thinning misses small faces, so the edges that all points show count too.
+            to_edge = KDTree(here[edge], balanced_tree=False).query(here)[0] + nearest / 2
+    return np.where(np.isinf(spacing), nearest, spacing), np.minimum(clearance, to_edge), along
 
 
 def _narrowness(scan: Scan) -> np.ndarray:

@@ -127,6 +127,6 @@ def spoil(dice: Dice, faults: Collection[str], scan: Measured, xyz: np.ndarray) 
 
 def round_off(dice: Dice, xyz: np.ndarray, spacing: float) -> tuple[np.ndarray, float]:
     """Coordinates saved with too few digits, and the step. A few scans were turned afterwards."""
-    step, axes = spacing * dice.size(0.4, 3.5), dice.rotation() if dice.chance(0.12) else np.eye(3)
+    step, axes = spacing * dice.size(0.4, 4.5), dice.rotation() if dice.chance(0.12) else np.eye(3)
     shift = dice.uniform(0, step, 3)
     return (np.round((xyz @ axes + shift) / step) * step - shift) @ axes.T, step
