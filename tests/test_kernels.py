@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from tile_segment.geometry.cells import TRAIT_WIDTH, Cells
 from tile_segment.geometry.morton import KEY_LEVELS
 from tile_segment.geometry.neighbours import find_neighbours
-from tile_segment.geometry.planes import OFFSET, REACH, ROUGHNESS
+from tile_segment.geometry.planes import Planes
 from tile_segment.geometry.pyramid import VOXEL_CELLS, Level, make_pyramid
 from tile_segment.inference.cpu.engine import CpuEngine, make_graph
 from tile_segment.inference.network import predict, weight_shapes
@@ -91,7 +91,7 @@ def assert_mostly_close(found, expected, tolerance, share=0.99):
 
 def unsigned(planes):
     planes = np.array(planes)
-    planes[:, : OFFSET + 1] *= np.sign(planes[:, :3] @ [0.8, 0.7, 1])[:, None]
+    planes[:, :4] *= np.sign(planes[:, :3] @ [0.8, 0.7, 1])[:, None]
     return planes
 
 
@@ -152,9 +152,9 @@ def test_smooth_planes_are_least_squares(graph):
     planes = graph.smooth[flat]
     assert flat.mean() > 0.8
     np.testing.assert_allclose(abs((planes[:, :3] * axes[flat, :, 0]).sum(1)), 1, atol=1e-5)
-    np.testing.assert_allclose(planes[:, OFFSET], -(planes[:, :3] * around[flat].mean(1)).sum(1), atol=1e-5)
-    np.testing.assert_allclose(planes[:, ROUGHNESS], np.sqrt(variances[flat, 0]), rtol=5e-3)
-    np.testing.assert_allclose(planes[:, REACH], np.sqrt(np.square(around[flat]).sum((1, 2)) / 16), rtol=1e-4)
+    np.testing.assert_allclose(Planes(*planes.T).offset, -(planes[:, :3] * around[flat].mean(1)).sum(1), atol=1e-5)
+    np.testing.assert_allclose(Planes(*planes.T).roughness, np.sqrt(variances[flat, 0]), rtol=5e-3)
+    np.testing.assert_allclose(Planes(*planes.T).reach, np.sqrt(np.square(around[flat]).sum((1, 2)) / 16), rtol=1e-4)
 
 
 def test_sharp_planes_keep_to_one_face_beside_a_crease(graph):

@@ -8,19 +8,13 @@ Vector = tuple[float, float, float]
 
 
 @inline
-def vector(row: np.ndarray, start: int) -> Vector:
-    return float(row[start]), float(row[start + 1]), float(row[start + 2])
+def vector(row: np.ndarray | Vector, start: int = 0) -> Vector:
+    return np.float64(row[start]), np.float64(row[start + 1]), np.float64(row[start + 2])
 
 
 @inline
 def put(row: np.ndarray, start: int, v: Vector) -> None:
     row[start], row[start + 1], row[start + 2] = v
-
-
-@inline
-def copy(source: np.ndarray, target: np.ndarray) -> None:
-    for k in range(len(source)):
-        target[k] = source[k]
 
 
 @inline

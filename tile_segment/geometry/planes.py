@@ -4,19 +4,30 @@ Every feature is a ratio of lengths or an angle, so none depends on the scan's s
 formulas are written over lanes (see `lanes.py`): Numba compiles them for the CPU, and torch runs them elsewhere.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba.extending import register_jitable
 
 from tile_segment.geometry.lanes import WIDTH, Lanes, at_most, lane, lowest, root, total
 
 Vector = tuple[Lanes, Lanes, Lanes]
-Plane = Any  # the eight values below
+Plane = Any  # the values of Planes, as a row or a tuple
 
-# Columns of a plane: its unit normal, then the cell's signed distance to it, the rms distance of the supporting cells,
-# the rms length of the cell's edges, how far from a line the supporting cells are, and their share of the neighbours.
-OFFSET, ROUGHNESS, REACH, BREADTH, SUPPORT = range(3, 8)
-PLANE_WIDTH = 8
+
+class Planes(NamedTuple):
+    """The local plane of each cell."""
+
+    x: Lanes  # the unit normal
+    y: Lanes
+    z: Lanes
+    offset: Lanes  # the cell's signed distance to it
+    roughness: Lanes  # the rms distance of the supporting cells
+    reach: Lanes  # the rms length of the cell's edges
+    breadth: Lanes  # how far from a line the supporting cells are
+    support: Lanes  # their share of the neighbours
+
+
+PLANE_WIDTH = len(Planes._fields)
 PAIR_WIDTH = 8
 CELL_WIDTH = 24
 # With the cell itself, each of these pairs of neighbours (by rank) spans one trial plane.
@@ -130,61 +141,56 @@ def trusted_weights(logit: Lanes) -> Lanes:
 
 @formula
 def pair_features(edge: Vector, near: Plane, far: Plane) -> tuple[Lanes, ...]:
-    """How the planes at the two ends of an edge agree. Of `far`, only the first five values are used."""
-    here, there = (near[0], near[1], near[2]), (far[0], far[1], far[2])
-    reach, rough = near[REACH], near[ROUGHNESS]
+    """How the planes at the two ends of an edge agree. `far` has only the first five values."""
+    x, y, z, offset, rough, reach, _, _ = near
+    far_x, far_y, far_z, far_offset, far_rough = far
+    here, there = (x, y, z), (far_x, far_y, far_z)
     rise, fall, cosine = _dot(edge, here), _dot(edge, there), _dot(there, here)
-    above, below = abs(rise + near[OFFSET]), abs(fall - far[OFFSET])
+    above, below = abs(rise + offset), abs(fall - far_offset)
     # On a circular arc, the chord makes equal and opposite angles with the two normals.
-    arc = abs(rise + near[OFFSET] + (fall - far[OFFSET]) * (2.0 * at_most(0.0 * cosine, cosine) - 1.0))
+    arc = abs(rise + offset + (fall - far_offset) * (2.0 * at_most(0.0 * cosine, cosine) - 1.0))
     return (
         _squash(root(_dot(edge, edge)), reach),
         _squash(above, 0.1 * reach),
         _squash(below, 0.1 * reach),
         _squash(above, 2.0 * rough),
-        _squash(below, 2.0 * far[ROUGHNESS]),
+        _squash(below, 2.0 * far_rough),
         _squash(root(abs(1.0 - cosine * cosine) + 1e-6), 0.25),
         _squash(arc, 0.05 * reach),
-        _squash(far[ROUGHNESS], rough),
+        _squash(far_rough, rough),
     )
 
 
 @formula
 def cell_features(one: Plane, other: Plane, traits: Any) -> tuple[Lanes, ...]:
     """CELL_WIDTH values that describe two planes of one cell, and its `cells.Traits`."""
-    size, spacing, noise, unevenness, thickness, points = (
-        traits[0],
-        traits[1],
-        traits[2],
-        traits[3],
-        traits[4],
-        traits[5],
-    )
-    reach = one[REACH]
-    cosine = one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
+    size, spacing, noise, unevenness, thickness, points = traits
+    x, y, z, offset, rough, reach, breadth, support = one
+    other_x, other_y, other_z, other_offset, other_rough, _, other_breadth, other_support = other
+    cosine = x * other_x + y * other_y + z * other_z
     sine = root(abs(1.0 - cosine * cosine) + 1e-6)
     return (
-        _squash(one[ROUGHNESS], 0.1 * reach),
-        _squash(one[ROUGHNESS], 0.01 * reach),
-        _squash(abs(one[OFFSET]), one[ROUGHNESS]),
-        _squash(abs(one[OFFSET]), 0.1 * reach),
-        2.0 * one[BREADTH] - 1.0,
-        2.0 * one[SUPPORT] - 1.0,
-        _squash(other[ROUGHNESS], 0.1 * reach),
-        _squash(other[ROUGHNESS], 0.01 * reach),
-        _squash(abs(other[OFFSET]), other[ROUGHNESS]),
-        _squash(abs(other[OFFSET]), 0.1 * reach),
-        2.0 * other[BREADTH] - 1.0,
-        2.0 * other[SUPPORT] - 1.0,
-        _squash(one[ROUGHNESS], 2.0 * other[ROUGHNESS]),
+        _squash(rough, 0.1 * reach),
+        _squash(rough, 0.01 * reach),
+        _squash(abs(offset), rough),
+        _squash(abs(offset), 0.1 * reach),
+        2.0 * breadth - 1.0,
+        2.0 * support - 1.0,
+        _squash(other_rough, 0.1 * reach),
+        _squash(other_rough, 0.01 * reach),
+        _squash(abs(other_offset), other_rough),
+        _squash(abs(other_offset), 0.1 * reach),
+        2.0 * other_breadth - 1.0,
+        2.0 * other_support - 1.0,
+        _squash(rough, 2.0 * other_rough),
         _squash(sine, 0.25),
         _squash(sine, 0.03),
         _squash(reach, 3.0 * size),
         _squash(noise, 0.05 * reach),
         _squash(noise, 0.004 * reach),
         _squash(unevenness, 2.0 * noise),
-        _squash(one[ROUGHNESS], noise),
-        _squash(other[ROUGHNESS], noise),
+        _squash(rough, noise),
+        _squash(other_rough, noise),
         _squash(spacing, 0.4 * reach),
         _squash(thickness, 0.1 * size),
         _squash(points, 3.0),

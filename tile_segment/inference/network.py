@@ -14,7 +14,7 @@ from tile_segment.geometry.pyramid import VOXEL_CELLS, Level
 
 @dataclass(frozen=True)
 class Graph:
-    """What the network takes. Planes are (m, 8), with the columns that `planes.py` names."""
+    """What the network takes. Planes are (m, 8), with the columns of `planes.Planes`."""
 
     cells: Cells
     neighbours: Array  # (m, 16) int32, nearest first: the edges

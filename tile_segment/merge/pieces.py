@@ -9,7 +9,7 @@ import numpy as np
 class Summaries:
     """A row for each piece. Positions are in metres, in the scene's frame."""
 
-    shape: np.ndarray  # (k, SHAPE_WIDTH)
+    shape: np.ndarray  # of SHAPE
     points: np.ndarray  # int64
     squares: np.ndarray  # the sum of the points' squared distances to the shape
     area: np.ndarray
@@ -22,8 +22,7 @@ class Summaries:
 @dataclass(frozen=True)
 class Samples:
     piece: np.ndarray  # int32; -1: none
-    xyz: np.ndarray  # (s, 3) float64, in the scene's frame
-    rest: np.ndarray  # float32, the other columns of a sample
+    pool: np.ndarray  # of SAMPLE, in the scene's frame
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import numpy as np
 
 from tile_segment.kernels import kernel
 from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
-from tile_segment.shapes.surface import AXIS, CENTRE, KIND, RADIUS, SECOND
 
 FEWEST_STRIPS, MOST_STRIPS = 8, 4096  # in a full turn
 POLAR_POINTS = 100
@@ -16,7 +15,7 @@ POLAR_POINTS = 100
 class Charts:
     """A row for each instance. Methods take one row, or a row for each point."""
 
-    shapes: np.ndarray  # (k, SHAPE_WIDTH)
+    shapes: np.ndarray  # of SHAPE
     axes: np.ndarray  # (k, 3, 3): right-handed, the shape's own axis last
     period: np.ndarray  # (k, 2): the u and v after which the surface repeats; infinite if it never does
     poles: np.ndarray  # (k, 2): the v at which it ends on its axis; infinite if it never does
@@ -25,7 +24,7 @@ class Charts:
     @classmethod
     def of(cls, shapes: np.ndarray, lengths: np.ndarray, tolerance: float, spacing: float) -> "Charts":
         """`lengths` are those of the cones."""
-        kind, radius, second = shapes[:, KIND], shapes[:, RADIUS], shapes[:, SECOND]
+        kind, radius, second = shapes["kind"], shapes["radius"], shapes["second"]
         is_round, is_torus, is_sphere = np.isin(kind, (CYLINDER, SPHERE, CONE, TORUS)), kind == TORUS, kind == SPHERE
         widest = radius + np.select([kind == CONE, is_torus], [np.nan_to_num(lengths) / 2 * np.tan(second), second])
         period = np.where(np.column_stack([is_round, is_torus]), 2 * np.pi * np.column_stack([radius, second]), np.inf)
@@ -34,11 +33,11 @@ class Charts:
         apex = -radius / np.maximum(np.sin(second), 1e-9)
         top = np.where(is_sphere, np.pi / 2 * radius, np.inf)
         poles = np.column_stack([np.where(kind == CONE, apex, -top), top])
-        return cls(shapes, frames(shapes[:, AXIS : AXIS + 3]), period, poles, step)
+        return cls(shapes, frames(shapes["axis"]), period, poles, step)
 
     @property
     def kind(self) -> np.ndarray:
-        return self.shapes[:, KIND]
+        return self.shapes["kind"]
 
     def flatten(self, rows: int | np.ndarray, xyz: np.ndarray) -> np.ndarray:
         """(n, 2), within half a period of 0."""
@@ -109,17 +108,17 @@ def _flatten(shapes: np.ndarray, axes: np.ndarray, rows: np.ndarray, xyz: np.nda
     for i in range(len(xyz)):
         shape, x, y, height = shapes[rows[i]], 0.0, 0.0, 0.0
         for k in range(3):
-            offset = xyz[i, k] - shape[CENTRE + k]
+            offset = xyz[i, k] - shape.centre[k]
             x, y = x + offset * axes[rows[i], 0, k], y + offset * axes[rows[i], 1, k]
             height += offset * axes[rows[i], 2, k]
-        if shape[KIND] == PLANE:
+        if shape.kind == PLANE:
             uv[i, 0], uv[i, 1] = x, y
             continue
-        radius, second, radial = shape[RADIUS], shape[SECOND], np.sqrt(x * x + y * y)
+        radius, second, radial = shape.radius, shape.second, np.sqrt(x * x + y * y)
         uv[i, 0] = radius * np.arctan2(y, x)
-        if shape[KIND] == SPHERE:
+        if shape.kind == SPHERE:
             uv[i, 1] = radius * np.arctan2(height, radial)
-        elif shape[KIND] == TORUS:
+        elif shape.kind == TORUS:
             uv[i, 1] = second * np.arctan2(height, radial - radius)
         else:  # a cylinder is a cone with no angle
             uv[i, 1] = height * np.cos(second) + (radial - radius) * np.sin(second)
@@ -131,15 +130,15 @@ def _lift(shapes: np.ndarray, axes: np.ndarray, rows: np.ndarray, uv: np.ndarray
     xyz = np.empty((len(uv), 3))
     for i in range(len(uv)):
         shape, u, v = shapes[rows[i]], uv[i, 0], uv[i, 1]
-        x, y, height, radius, second = u, v, 0.0, shape[RADIUS], shape[SECOND]
-        if shape[KIND] != PLANE:
+        x, y, height, radius, second = u, v, 0.0, shape.radius, shape.second
+        if shape.kind != PLANE:
             radial, height = radius + v * np.sin(second), v * np.cos(second)
-            if shape[KIND] == SPHERE:
+            if shape.kind == SPHERE:
                 radial, height = radius * np.cos(v / radius), radius * np.sin(v / radius)
-            elif shape[KIND] == TORUS:
+            elif shape.kind == TORUS:
                 radial, height = radius + second * np.cos(v / second), second * np.sin(v / second)
             x, y = radial * np.cos(u / radius), radial * np.sin(u / radius)
         for k in range(3):
             frame = axes[rows[i]]
-            xyz[i, k] = shape[CENTRE + k] + x * frame[0, k] + y * frame[1, k] + height * frame[2, k]
+            xyz[i, k] = shape.centre[k] + x * frame[0, k] + y * frame[1, k] + height * frame[2, k]
     return xyz

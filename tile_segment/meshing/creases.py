@@ -10,7 +10,7 @@ from tile_segment.meshing.charts import Charts
 from tile_segment.meshing.outlines import Outline
 from tile_segment.meshing.rings import NORMAL, OFFSET, ON_CREASE, SPACING, Rings
 from tile_segment.primitives import CONE, CYLINDER, PLANE
-from tile_segment.shapes.surface import AXIS, CENTRE, project
+from tile_segment.shapes.surface import project
 
 SHORT_OF, PAST = 4.0, 2.0  # spacings by which the ends of an edge may miss the crease; its middle, by one less
 FLATTEST = 0.08  # the sine of the least angle at which surfaces cross in a well-defined place
@@ -116,7 +116,7 @@ class Neighbours:
         """Whether a plane cuts across a cylinder or a cone."""
         one, other = self.charts.shapes[pairs.own], self.charts.shapes[pairs.other]
         kinds = np.sort([self.charts.kind[pairs.own], self.charts.kind[pairs.other]], axis=0)
-        across = np.abs((one[:, AXIS : AXIS + 3] * other[:, AXIS : AXIS + 3]).sum(axis=1))
+        across = np.abs((one["axis"] * other["axis"]).sum(axis=1))
         return (kinds[0] == PLANE) & (
             ((kinds[1] == CYLINDER) & (across > 0.5)) | ((kinds[1] == CONE) & (across > 0.99))
         )
@@ -144,7 +144,7 @@ class Neighbours:
     def _rim_corners(self, tube: np.ndarray, plane: np.ndarray, on_tube: np.ndarray, cut: np.ndarray) -> np.ndarray:
         """Where the straight cuts along tubes meet planes, on the chart of the one or the other."""
         charts, u = self.charts, cut * self.charts.step[tube, 0]
-        normal, centre = charts.shapes[plane, AXIS : AXIS + 3], charts.shapes[plane, CENTRE : CENTRE + 3]
+        normal, centre = charts.shapes["axis"][plane], charts.shapes["centre"][plane]
         places = (charts.lift(tube, np.column_stack([u, np.full(len(u), v)])) for v in (0.0, 1.0))
         at_zero, at_one = (((xyz - centre) * normal).sum(axis=1) for xyz in places)
         uv = np.column_stack([u, at_zero / (at_zero - at_one)])

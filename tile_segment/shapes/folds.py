@@ -5,14 +5,17 @@ import numpy as np
 from tile_segment.geometry.algebra import Vector, along, dot, minus, perpendiculars, put, times, vector
 from tile_segment.geometry.spreads import centred, flattest
 from tile_segment.kernels import inline, subroutine, vectorised
-from tile_segment.shapes.refine import QUIETEST, mean_of
-from tile_segment.shapes.surface import NOISE
+from tile_segment.shapes.refine import QUIETEST
+from tile_segment.shapes.samples import means_of, positions
 
 NODES = 16  # of a tree of folds, in which node k has the children 2k and 2k + 1: up to eight planes
 LEAST_POINTS = 12  # on each side of a fold
-SHALLOWEST = np.cos(np.radians(5))  # a plane that bends by less is only uneven
-PRICE, PRICE_PER_POINT = 9.0, 0.04  # of a further plane, in log-likelihood: for its parameters, and for unevenness
-STARTS, ROUNDS = 6, 5
+LEAST_FOLD = np.cos(np.radians(5))  # a plane that bends by less is only uneven
+FOLD_PRICE, FOLD_PRICE_PER_POINT = (
+    9.0,
+    0.04,
+)  # of a further plane, in log-likelihood: for its parameters, and for unevenness
+FOLD_STARTS, FOLD_TURNS = 6, 5
 
 
 @inline
@@ -27,7 +30,7 @@ def leaf_of(cuts: np.ndarray, point: Vector) -> int:
 @subroutine
 def find_folds(sample: np.ndarray, cuts: np.ndarray) -> tuple[float, float]:
     """Fills in the `cuts` that pay their price. Returns the rms distance from the planes, and the price per point."""
-    floor, xyz = QUIETEST * mean_of(sample, NOISE), sample[:, :3].copy()
+    floor, xyz = QUIETEST * means_of(sample).noise, positions(sample).T
     node, squares, cost = np.ones(len(xyz), np.int64), np.zeros(NODES), np.zeros(NODES)
     cuts.fill(0.0)
     for k in range(1, NODES):
@@ -39,7 +42,7 @@ def find_folds(sample: np.ndarray, cuts: np.ndarray) -> tuple[float, float]:
             if k < NODES // 2 and variance > floor * floor and _fold(own, middle, normal, cuts[k]):
                 for p in range(len(xyz)):
                     node[p] = leaf_of(cuts, vector(xyz[p], 0)) if node[p] == k else node[p]
-    price, planes = PRICE + PRICE_PER_POINT * len(xyz), np.ones(NODES)
+    price, planes = FOLD_PRICE + FOLD_PRICE_PER_POINT * len(xyz), np.ones(NODES)
     for k in range(NODES // 2 - 1, 0, -1):
         if cuts[k].any() and cost[2 * k] + cost[2 * k + 1] + price < cost[k]:
             cost[k], squares[k] = cost[2 * k] + cost[2 * k + 1] + price, squares[2 * k] + squares[2 * k + 1]
@@ -69,15 +72,15 @@ def _plane(xyz: np.ndarray, cut: np.ndarray, side: bool) -> tuple[Vector, Vector
 def _fold(xyz: np.ndarray, middle: Vector, normal: Vector, best: np.ndarray) -> bool:
     """The cut between the two planes that fit best. In turns, planes follow the cut, and the cut their crease."""
     (east, north), cut, least = perpendiculars(normal), np.empty(4), np.inf
-    for start in range(STARTS):
-        way = along(times(east, np.cos(np.pi * start / STARTS)), np.sin(np.pi * start / STARTS), north)
+    for start in range(FOLD_STARTS):
+        way = along(times(east, np.cos(np.pi * start / FOLD_STARTS)), np.sin(np.pi * start / FOLD_STARTS), north)
         put(cut, 0, way)
         cut[3] = dot(way, middle)
-        for turn in range(ROUNDS):
+        for turn in range(FOLD_TURNS):
             (a, one, first, m), (b, other, second, n) = _plane(xyz, cut, False), _plane(xyz, cut, True)
             if min(m, n) < LEAST_POINTS:
                 break
-            if turn and m * first + n * second < least and abs(dot(one, other)) < SHALLOWEST:
+            if turn and m * first + n * second < least and abs(dot(one, other)) < LEAST_FOLD:
                 least, best[:] = m * first + n * second, cut
             other = times(other, np.copysign(1.0, dot(one, other)))
             put(cut, 0, minus(one, other))

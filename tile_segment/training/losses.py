@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tile_segment.geometry.planes import OFFSET, REACH
+from tile_segment.geometry.planes import Planes
 from tile_segment.inference.network import Graph, Prediction
 from tile_segment.training.examples import Example
 from tile_segment.training.metrics import LEFT_OUT
@@ -24,9 +24,9 @@ def losses(graph: Graph, prediction: Prediction, truth: Example, boundary_weight
 
 def _geometry(planes: Tensor, normal: Tensor, offset: Tensor) -> Tensor:
     """Distances and not their squares, so that the hopeless cells at corners do not rule the rest."""
-    cosine = (planes[:, :3] * normal).sum(1)
+    named, cosine = Planes(*planes.T), (planes[:, :3] * normal).sum(1)
     tilt = (1 - cosine * cosine).clamp(min=0).add(1e-3).sqrt()
-    shift = (planes[:, OFFSET] * cosine - offset).abs() / planes[:, REACH]
+    shift = (named.offset * cosine - offset).abs() / named.reach
     return ((tilt + 2 * shift.clamp(max=1)) * normal.any(1)).mean()
 
 

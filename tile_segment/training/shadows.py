@@ -14,7 +14,6 @@ from tile_segment.merge.job.merging import Ground, merge_job
 from tile_segment.merge.scene.gaps import find_gaps, outline
 from tile_segment.merge.scene.shadows import gap_features, hidden_logit
 from tile_segment.merge.scene.stitch import gather_samples
-from tile_segment.shapes.surface import SCATTER
 from tile_segment.storage.weights import load_scale_weights, load_weights, save_weights
 from tile_segment.tiling.job import whole_job
 from tile_segment.training.scenes import FIRST_SEED, simulated_scans
@@ -35,32 +34,32 @@ def gap_examples(scan: Scan, is_part: bool, engine: CpuEngine) -> np.ndarray:
     ground = Ground(scored.cloud, scored.cells, scored.neighbours)
     labels, pieces = merge_job(job, ground, decide(scored), "mean-linkage")
     shapes, groups = pieces.summaries.shape, gather_samples([pieces])
-    outlines = outline(groups, shapes, pieces.summaries.points)
+    outlines = outline(groups, shapes, pieces.summaries.points.astype(float))
     gaps = find_gaps(groups, shapes, outlines)
 
     pairs, counts = np.unique((labels.piece.astype(np.int64) + 1) << 32 | (scan.instance + 1), return_counts=True)
     truth, pairs = np.zeros(len(shapes) + 1, np.int64), pairs[np.argsort(counts)]
     truth[pairs >> 32] = pairs & 0xFFFFFFFF
-    first, second = truth[gaps.first + 1] - 1, truth[gaps.second + 1] - 1
+    first, second = truth[gaps["first"] + 1] - 1, truth[gaps["second"] + 1] - 1
     # Faces of one surface are also one where a solid stands on the gap, as a wall on a floor. CAD faces are not.
     tree, up = cKDTree(scan.xyz), np.zeros((len(shapes) + 1, 3))
     np.add.at(up, labels.piece, scan.normal)
-    outward = gaps.normal * np.sign((gaps.normal * up[gaps.first]).sum(axis=1))[:, None]
-    across = (gaps.there - gaps.here) * np.array(PLACES)[:, None, None]
-    probe = gaps.middle + across[:, None] + np.array(LIFTS)[:, None, None] * gaps.span[:, None] * outward
-    near, noise = tree.query(probe, 16)[1], shapes[gaps.first, SCATTER, None]
+    outward = gaps["normal"] * np.sign((gaps["normal"] * up[gaps["first"]]).sum(axis=1))[:, None]
+    across = (gaps["there"] - gaps["here"]) * np.array(PLACES)[:, None, None]
+    probe = gaps["middle"] + across[:, None] + np.array(LIFTS)[:, None, None] * gaps["span"][:, None] * outward
+    near, noise = tree.query(probe, 16)[1], shapes["noise"][gaps["first"], None]
     others = (
         (scan.instance[near] >= 0) & (scan.instance[near] != first[:, None]) & (scan.instance[near] != second[:, None])
     )
     behind = ((probe[..., None, :] - scan.clean[near]) * scan.normal[near]).sum(axis=-1) < noise
-    above = ((scan.clean[near] - gaps.middle[:, None]) * outward[:, None]).sum(axis=-1) > -2 * noise
+    above = ((scan.clean[near] - gaps["middle"][:, None]) * outward[:, None]).sum(axis=-1) > -2 * noise
     inside = (others & behind & above).sum(axis=-1) > np.maximum(0.75 * others.sum(axis=-1), 1)
     buried = inside.any(axis=1).all(axis=0)
     buried &= scan.surfaces[first].coincide(scan.surfaces[second]) & (not is_part)
     join = ((first == second) | buried) & (first >= 0) & (second >= 0)
     # A small region matters less, and so does each of many gaps beside one region.
-    size = pieces.summaries.points[gaps.second] / 30
-    weight = np.minimum(size, size**0.3) / np.bincount(gaps.second)[gaps.second] ** 0.5
+    size = pieces.summaries.points[gaps["second"]] / 30
+    weight = np.minimum(size, size**0.3) / np.bincount(gaps["second"])[gaps["second"]] ** 0.5
     return np.column_stack([gap_features(groups, shapes, outlines, gaps), join, weight]).astype(np.float32)
 
 

@@ -96,7 +96,8 @@ def _hidden(layer: tl.tuple, row: tensor, HIDDEN: tl.constexpr) -> tensor:
     """The (BLOCK, 16, HIDDEN) units of each edge."""
     xyz, neighbours, planes, near, far, weight = layer
     ends = _ends(neighbours, row, tl.arange(0, WIDTH)[None, :])
-    features = pair_features(_edges(xyz, row, ends), _plane(planes, row), _plane(planes, ends))
+    x, y, z, offset, roughness, _, _, _ = _plane(planes, ends)
+    features = pair_features(_edges(xyz, row, ends), _plane(planes, row), (x, y, z, offset, roughness))
     unit = tl.arange(0, HIDDEN)[None, None, :]
     hidden = tl.load(near + row[:, :, None] * HIDDEN + unit) + tl.load(far + ends[:, :, None] * HIDDEN + unit)
     for k in tl.static_range(PAIR):

@@ -1,27 +1,39 @@
 """Give each cell, and then each point, the nearby region whose surface it lies on."""
 
+from typing import Any
+
 import numpy as np
 
 from tile_segment.geometry.algebra import Vector, dot, minus, vector
 from tile_segment.kernels import inline, kernel
-from tile_segment.shapes.surface import NOISE, NORMAL, REACH, ROUGHNESS, SIGMA, distance, is_fitted
+from tile_segment.shapes.choice import CRISP
+from tile_segment.shapes.surface import distance, is_fitted
 
 ADMISSION = 3.2  # sigmas: a cell joins another region only this close to its surface
 RELEASE = 6.0  # sigmas: and stays in its own up to this far
 LOYALTY = 1.0  # the cost of leaving the region that the network chose
 COMPANY = 1.5  # the weight of how many neighbours a region has
 TURN = 2.0  # the cost of a normal at right angles to the surface's
+COSTLIEST = 4.0  # sigmas: a greater distance costs no more
+NEAREST_VOTE, OWN_VOTE = (
+    1.5,
+    0.5,
+)  # votes fall by one from the nearest neighbour to the last; a region needs the first's
+ASKEW = 0.3  # the squared sine of an angle: a loose cell whose normal is further off joins a region
+SURROUNDED = 5.0  # only with so many votes
+FREE_ROUGHNESS, FREE_REACH = 1.5, 0.02  # the sigma of a free-form region, in a cell's roughness plus its reach
+LARGEST_SLIVER = 2000  # cells
 
 
 @inline
-def _miss(shape: np.ndarray, witness: np.ndarray, point: Vector, noise: float) -> tuple[float, float, Vector]:
+def _miss(shape: Any, witness: Any, point: Vector, noise: float) -> tuple[float, float, Vector]:
     """A point's distance to a region in sigmas, the sigma, and the normal. Free-form ones use the witness's plane."""
     if is_fitted(shape):
         residual, normal = distance(shape, point)
-        sigma = max(shape[SIGMA], noise)
+        sigma = max(shape.sigma, noise)
         return abs(residual) / sigma, sigma, normal
-    normal, sigma = vector(witness, NORMAL), max(1.5 * witness[ROUGHNESS] + 0.02 * witness[REACH], noise)
-    return abs(dot(minus(point, vector(witness, 0)), normal)) / sigma, sigma, normal
+    normal, sigma = vector(witness.normal), max(FREE_ROUGHNESS * witness.roughness + FREE_REACH * witness.reach, noise)
+    return abs(dot(minus(point, vector(witness.xyz)), normal)) / sigma, sigma, normal
 
 
 @kernel
@@ -44,7 +56,7 @@ def assign_cells(
             if not awake[i]:
                 continue
             awake[i] = False
-            options[0], votes[0], witness[0], count = home[i], 0.5, i, 1
+            options[0], votes[0], witness[0], count = home[i], OWN_VOTE, i, 1
             alike = 0
             for k in range(width):
                 alike += labels[np.uint32(neighbours[i, k])] == home[i]
@@ -56,22 +68,28 @@ def assign_cells(
                     slot += 1
                 if slot == count:
                     options[slot], votes[slot], witness[slot], count = labels[j], 0.0, j, count + 1
-                votes[slot] += 1.5 - k / width
+                votes[slot] += NEAREST_VOTE - k / width
             best, least = -1, np.inf
             for slot in range(count):
                 label = options[slot]
-                if label < 0 or (slot and votes[slot] < 1.5):
+                if label < 0 or (slot and votes[slot] < NEAREST_VOTE):
                     continue
-                miss, sigma, normal = _miss(shapes[label], cells[witness[slot]], vector(cells[i], 0), cells[i, NOISE])
+                miss, sigma, normal = _miss(shapes[label], cells[witness[slot]], vector(cells[i].xyz), cells[i].noise)
                 if miss > (ADMISSION if slot else release[label]):
                     continue
                 if count == 1:
                     best = label
                     break
-                turn = 1 - dot(normal, vector(cells[i], NORMAL)) ** 2
-                if slot and home[i] < 0 and turn > 0.3 and sigma > 0.01 * cells[i, REACH] and votes[slot] < 5:
+                turn = 1 - dot(normal, vector(cells[i].normal)) ** 2
+                if (
+                    slot
+                    and home[i] < 0
+                    and turn > ASKEW
+                    and sigma > CRISP * cells[i].reach
+                    and votes[slot] < SURROUNDED
+                ):
                     continue
-                cost = 0.5 * min(miss, 4.0) ** 2 + np.log(sigma) - COMPANY * np.log(votes[slot]) + TURN * turn
+                cost = 0.5 * min(miss, COSTLIEST) ** 2 + np.log(sigma) - COMPANY * np.log(votes[slot]) + TURN * turn
                 cost += LOYALTY * (slot > 0)
                 if cost < least:
                     best, least = label, cost
@@ -89,14 +107,14 @@ def explained_cells(
     counts = np.zeros(len(shapes), np.int64)
     for i in range(len(labels)):
         own = labels[i]
-        if own < 0 or sizes[own] > 2000:
+        if own < 0 or sizes[own] > LARGEST_SLIVER:
             continue
         for j in neighbours[i]:
             other = labels[j]
             if (
                 other >= 0
                 and sizes[other] > 2 * sizes[own]
-                and _miss(shapes[other], cells[j], vector(cells[i], 0), cells[i, NOISE])[0] < ADMISSION
+                and _miss(shapes[other], cells[j], vector(cells[i].xyz), cells[i].noise)[0] < ADMISSION
             ):
                 counts[own] += 1
                 break
@@ -129,7 +147,7 @@ def assign_points(
         for p in range(first, last):
             best, least = -1, np.inf
             for j in options[:count]:
-                miss, sigma, _ = _miss(shapes[labels[j]], cells[j], vector(xyz[p], 0), cells[i, NOISE])
+                miss, sigma, _ = _miss(shapes[labels[j]], cells[j], vector(xyz[p], 0), cells[i].noise)
                 if miss < (RELEASE if j == i else ADMISSION):
                     cost = 0.5 * miss * miss + np.log(sigma) - LOYALTY * (j == i) if count > 1 else 0.0
                     if cost < least:

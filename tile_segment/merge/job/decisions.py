@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tile_segment.geometry.cells import Layout
-from tile_segment.geometry.planes import OFFSET, REACH, ROUGHNESS
+from tile_segment.geometry.planes import Planes
 from tile_segment.inference.job import Scored
 from tile_segment.merge.job.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
 from tile_segment.primitives import NONE
@@ -40,7 +40,7 @@ class Inference:
 
 def decide(scored: Scored, keep_edges: bool = False) -> Inference:
     """It overwrites `scored.edges`."""
-    neighbours, planes, logits = scored.neighbours, scored.planes, scored.edges
+    neighbours, planes, logits = scored.neighbours, Planes(*scored.planes.T), scored.edges
     # The logistic function, in place: these are the largest arrays of the job.
     scores = np.tanh(np.multiply(logits, 0.5, out=logits), out=logits)
     scores = np.add(np.multiply(scores, CERTAIN / 2, out=scores), CERTAIN / 2 + 0.5, out=scores).astype(np.uint8)
@@ -50,9 +50,9 @@ def decide(scored: Scored, keep_edges: bool = False) -> Inference:
     cells = CellLabels(
         fragment,
         scored.types.argmax(axis=1).astype(np.uint8),
-        np.rint(planes[:, :3] * 127).astype(np.int8),
-        np.rint(np.clip(planes[:, OFFSET] / planes[:, REACH], -1, 1) * 127).astype(np.int8),
-        np.clip(16 * np.log2(planes[:, REACH] / planes[:, ROUGHNESS]), 0, 255).astype(np.uint8),
+        np.rint(scored.planes[:, :3] * 127).astype(np.int8),
+        np.rint(np.clip(planes.offset / planes.reach, -1, 1) * 127).astype(np.int8),
+        np.clip(16 * np.log2(planes.reach / planes.roughness), 0, 255).astype(np.uint8),
     )
     kept = slice(None if keep_edges else 0)
     edges = single_edges(neighbours[kept], scores[kept])

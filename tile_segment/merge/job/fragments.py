@@ -108,11 +108,11 @@ def _sum_pairs(
     for group in range(count):
         begin = pairs
         for k in range(np.uint64(starts[group]), np.uint64(starts[group + 1])):
-            row = np.uint32(rows[k])
-            other = np.uint32(high[row])
+            at_row = np.uint32(rows[k])
+            other = np.uint32(high[at_row])
             is_new = slot[other] < begin  # no branch: it would be mispredicted half the time
             at = np.uint64(pairs if is_new else slot[other])
             slot[other], ones[at], others[at], pairs = at, group, other, pairs + is_new
-            counts[at] += edges[row]
-            sums[at] += score[row]
+            counts[at] += edges[at_row]
+            sums[at] += score[at_row]
     return ones[:pairs], others[:pairs], counts[:pairs], sums[:pairs]

@@ -13,12 +13,12 @@ from tile_segment.geometry.union_find import group_rows
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.decisions import CellLabels
 from tile_segment.primitives import NONE
-from tile_segment.shapes.fit import Groups, pick
-from tile_segment.shapes.surface import NOISE, NORMAL, REACH, ROUGHNESS, SAMPLE_WIDTH, UNEVENNESS, VOTE
+from tile_segment.shapes.samples import SAMPLE, Groups, pick
 
 SURROUNDINGS = 1024  # cells, at most
 SMOOTH = 0.04  # of the reach: a sparse wall is this flat, and a leaf is not
 SAG = 0.04  # of its size: how far the mean of a cell can lie inside a curved surface
+NOISY_SPACING = 2.5  # times the noise: points that lie closer are no better than points this far apart
 FINE_REACH = 1.8  # spacings: the reach of a cell among cells of one point
 
 
@@ -26,12 +26,12 @@ FINE_REACH = 1.8  # spacings: the reach of a cell among cells of one point
 class CellGraph:
     """Shapes are fitted to witnesses, which are real points: the means of cells are quieter, and lie inside curves."""
 
-    cells: np.ndarray  # (m, SAMPLE_WIDTH) float64
+    cells: np.ndarray  # (m,) of SAMPLE
     neighbours: np.ndarray  # (m, 16) int32
     keys: np.ndarray  # (m,) Morton keys
     starts: np.ndarray  # (m + 1,) each cell's first point in the cloud
     spacing: np.ndarray  # (m,)
-    witnesses: np.ndarray  # (w, SAMPLE_WIDTH) float64
+    witnesses: np.ndarray  # (w,) of SAMPLE
     witness_cell: np.ndarray  # (w,) int32
     witness_point: np.ndarray  # (w,) int32
 
@@ -44,8 +44,8 @@ class CellGraph:
     def clutter(self) -> np.ndarray:
         """For each cell, the share of its surroundings that the network puts on no surface; 0 if it is smooth."""
         first, _ = octree_nodes(self.keys, SURROUNDINGS)
-        counts = np.diff(np.append(0, np.cumsum(self.cells[:, VOTE] == NONE))[first])
-        rough = self.cells[:, ROUGHNESS] > SMOOTH * self.cells[:, REACH]
+        counts = np.diff(np.append(0, np.cumsum(self.cells["vote"] == NONE))[first])
+        rough = self.cells["roughness"] > SMOOTH * self.cells["reach"]
         return np.repeat(counts / np.diff(first), np.diff(first)) * rough
 
     def groups(self, labels: np.ndarray, count: int) -> Groups:
@@ -56,9 +56,11 @@ class CellGraph:
 def cell_graph(cloud: Cloud, layout: Layout, cells: Cells, neighbours: np.ndarray, said: CellLabels) -> CellGraph:
     traits, starts = Traits(*cells.traits.T * np.float32(cloud.step)), layout.starts
     rows = _cell_rows(cells.xyz, cloud.step, neighbours, said.normal, said.roughness, said.primitive)
-    rows[:, NOISE], rows[:, UNEVENNESS] = traits.noise, traits.unevenness
-    witnesses = _witnesses(cloud.xyz, starts, rows, FINE_REACH * np.maximum(traits.spacing, 2.5 * traits.noise))
-    rows[:, NOISE] = np.maximum(traits.noise, np.minimum(traits.thickness, SAG * traits.size))
+    rows["noise"], rows["unevenness"] = traits.noise, traits.unevenness
+    witnesses = _witnesses(
+        cloud.xyz, starts, rows, FINE_REACH * np.maximum(traits.spacing, NOISY_SPACING * traits.noise)
+    )
+    rows["noise"] = np.maximum(traits.noise, np.minimum(traits.thickness, SAG * traits.size))
     return CellGraph(rows, neighbours, cells.keys, starts, traits.spacing, *witnesses)
 
 
@@ -71,16 +73,16 @@ def _cell_rows(
     roughness: np.ndarray,
     primitive: np.ndarray,
 ) -> np.ndarray:
-    out, ratios = np.empty((len(xyz), SAMPLE_WIDTH)), np.exp2(-(np.arange(256) + 0.5) / 16)
+    out, ratios = np.empty(len(xyz), SAMPLE), np.exp2(-(np.arange(256) + 0.5) / 16)
     for i in range(len(xyz)):
         squares = 1e-6
         for j in neighbours[i]:
             edge = minus(vector(xyz[j], 0), vector(xyz[i], 0))
             squares += dot(edge, edge)
-        put(out[i], 0, times(vector(xyz[i], 0), step))
-        put(out[i], NORMAL, unit(vector(normal[i], 0)))
-        out[i, REACH], out[i, VOTE] = np.sqrt(squares / neighbours.shape[1]) * step, primitive[i]
-        out[i, ROUGHNESS] = out[i, REACH] * ratios[roughness[i]]
+        put(out[i].xyz, 0, times(vector(xyz[i], 0), step))
+        put(out[i].normal, 0, unit(vector(normal[i], 0)))
+        out[i].reach, out[i].vote = np.sqrt(squares / neighbours.shape[1]) * step, primitive[i]
+        out[i].roughness = out[i].reach * ratios[roughness[i]]
     return out
 
 
@@ -88,14 +90,13 @@ def _cell_rows(
 def _witnesses(xyz: np.ndarray, starts: np.ndarray, cells: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, ...]:
     """A cell of n points has about the root of 3n, so that neither edges nor interiors rule a fit."""
     counts = np.sqrt(3.0 * (starts[1:] - starts[:-1])).astype(np.int64)
-    out, w = np.empty((counts.sum(), SAMPLE_WIDTH)), 0
+    out, w = np.empty(counts.sum(), SAMPLE), 0
     cell, point = np.empty(len(out), np.int32), np.empty(len(out), np.int32)
     for c in range(len(cells)):
         for k in range(counts[c]):
             cell[w], point[w] = c, starts[c] + pick(k, counts[c], starts[c + 1] - starts[c])
-            for column in range(NORMAL, SAMPLE_WIDTH):
-                out[w, column] = cells[c, column]
-            put(out[w], 0, vector(xyz[point[w]], 0))
-            out[w, REACH] = min(cells[c, REACH], reach[c])
+            out[w] = cells[c]
+            put(out[w].xyz, 0, vector(xyz[point[w]], 0))
+            out[w].reach = min(cells[c].reach, reach[c])
             w += 1
     return out, cell, point

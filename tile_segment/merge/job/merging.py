@@ -16,7 +16,6 @@ from tile_segment.merge.job.linkage import RULES
 from tile_segment.merge.job.regions import label_points, shape_regions
 from tile_segment.merge.job.summing import make_pieces
 from tile_segment.merge.pieces import Pieces
-from tile_segment.shapes.surface import NORMAL, REACH
 from tile_segment.tiling.job import JobPoints
 
 
@@ -73,7 +72,5 @@ def _offsets(xyz: np.ndarray, starts: np.ndarray, cells: np.ndarray, offset: np.
     out = np.empty(len(xyz), np.float32)
     for c, cell in enumerate(cells):
         for p in range(starts[c], starts[c + 1]):
-            out[p] = (
-                dot(minus(vector(xyz[p], 0), vector(cell, 0)), vector(cell, NORMAL)) + offset[c] * cell[REACH] / 127
-            )
+            out[p] = dot(minus(vector(xyz[p], 0), vector(cell.xyz)), vector(cell.normal)) + offset[c] * cell.reach / 127
     return out

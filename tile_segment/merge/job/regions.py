@@ -7,30 +7,34 @@ import numpy as np
 
 from tile_segment.geometry.union_find import group_rows, label_count, number_sets, relabel, renumber, union
 from tile_segment.kernels import kernel
-from tile_segment.merge.job.assign import assign_cells, assign_points, explained_cells
+from tile_segment.merge.job.assign import RELEASE, assign_cells, assign_points, explained_cells
 from tile_segment.merge.job.creases import follow_creases, split_at_folds
 from tile_segment.merge.job.fragments import sum_decisions
 from tile_segment.merge.job.graph import CellGraph
 from tile_segment.merge.join import join_explained
 from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.shapes.choice import WHOLE
-from tile_segment.shapes.fit import Groups, choose_shapes, polish_shapes
+from tile_segment.shapes.fit import choose_shapes, polish_shapes
 from tile_segment.shapes.refine import NO_NOISE
-from tile_segment.shapes.surface import EXACT, KIND, NOISE, REACH, SHAPE_WIDTH, SHARE
+from tile_segment.shapes.samples import Groups
+from tile_segment.shapes.surface import SHAPE
 
-LEAST_CELLS = 7  # fewer say nothing about a shape
+LEAST_WITNESSES, LEAST_REGION_CELLS = 7, 4  # fewer say nothing about a shape
 SLIVER = 0.55  # a region with this share of its cells on larger neighbours' shapes is dissolved
-LEAF_CELLS = 200  # a larger region is no leaf
+LEAF_WITNESSES = 200  # a larger region is no leaf
 FOLIAGE = 0.2  # the share of its surroundings on no surface that makes a small region a leaf
 BEVEL = 0.4  # a region that loses this share of its points to its neighbours is dissolved
-ROUNDS = 3
-SLACK = 1.2
+REFIT = 0.15  # a region that gains or loses this share of its cells is given its shape afresh
+STRICT_RELEASE = 3.5  # sigmas: a cell leaves an exact shape, or one that explains only a part, from this far
+CONNECTING = 10  # of their nearest neighbours, through which cells that were given up form new regions
+ROUNDS, SWEEPS = 3, 6  # of fitting, and of moving cells within each
+TOUCHING_SLACK = 1.2  # see `join_explained`
 
 
 @dataclass(frozen=True)
 class Regions:
     labels: np.ndarray  # (m,) int32; -1: none
-    shapes: np.ndarray  # (k, SHAPE_WIDTH)
+    shapes: np.ndarray  # (k,) of SHAPE
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -42,7 +46,7 @@ class Regions:
 
 def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions:
     """`linked` is each cell's region by the discriminator alone."""
-    regions = Regions(linked, np.zeros((label_count(linked), SHAPE_WIDTH)))
+    regions = Regions(linked, np.zeros(label_count(linked), SHAPE))
     for turn in range(ROUNDS):
         regions = _worth_fitting(graph, regions)
         regions = _join_touching(graph, *_fit_new(graph, regions, threads))
@@ -75,12 +79,12 @@ def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, threads: i
 def _fit_new(graph: CellGraph, regions: Regions, threads: int, unfold: bool = True) -> tuple[Regions, Groups]:
     """Give a shape to each region that has none, or to its parts if it is folded. Also returns the witnesses."""
     shapes, labels = regions.shapes, regions.labels.copy()
-    groups, new = graph.groups(labels, len(shapes)), shapes[:, KIND] == NONE
+    groups, new = graph.groups(labels, len(shapes)), shapes["kind"] == NONE
     choose_shapes(groups, new, True, shapes, threads)
-    count = split_at_folds(groups.pool, groups.starts, groups.rows, shapes, new & unfold, graph.cells, labels)
+    count = split_at_folds(groups, shapes, new & unfold, graph.cells, labels)
     if count == len(shapes):
         return regions, groups
-    parts = Regions(labels, np.pad(shapes, ((0, count - len(shapes)), (0, 0))))
+    parts = Regions(labels, np.append(shapes, np.zeros(count - len(shapes), SHAPE)))
     return _fit_new(graph, _worth_fitting(graph, parts), threads, unfold=False)
 
 
@@ -90,13 +94,16 @@ def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
     around, seen = (
         np.bincount(regions.labels + 1, each, len(sizes) + 1)[1:] for each in (graph.clutter, graph.weights)
     )
-    return regions.keep((seen >= LEAF_CELLS) | ((seen >= LEAST_CELLS) & (sizes >= 4) & (around <= FOLIAGE * sizes)))
+    return regions.keep(
+        (seen >= LEAF_WITNESSES)
+        | ((seen >= LEAST_WITNESSES) & (sizes >= LEAST_REGION_CELLS) & (around <= FOLIAGE * sizes))
+    )
 
 
 def _join_touching(graph: CellGraph, regions: Regions, groups: Groups) -> Regions:
     contacts = sum_decisions(regions.labels, graph.neighbours, np.zeros(graph.neighbours.shape, np.uint8))
     order = np.argsort(-contacts.edges, kind="stable")
-    pairs = contacts.first[order], contacts.second[order], SLACK
+    pairs = contacts.first[order], contacts.second[order], TOUCHING_SLACK
     numbers, shapes = join_explained(groups, regions.shapes, *pairs)
     return Regions(relabel(regions.labels, numbers), shapes)
 
@@ -104,26 +111,26 @@ def _join_touching(graph: CellGraph, regions: Regions, groups: Groups) -> Region
 def _sharpen(graph: CellGraph, regions: Regions, last: bool) -> Regions:
     """Move cells to the surface that they lie on. Cells that a shape gives up form new regions, not yet fitted."""
     shapes, home, labels = regions.shapes, regions.labels, regions.labels.copy()
-    exact = shapes[:, EXACT] > 0
-    release = np.where((shapes[:, SHARE] < WHOLE) | exact, 3.5, 6.0)
-    release[shapes[:, KIND] == FREE_FORM] = np.inf
-    assign_cells(graph.cells, graph.neighbours, shapes, release, home, labels, 6)
+    exact = shapes["exact"] > 0
+    release = np.where((shapes["share"] < WHOLE) | exact, STRICT_RELEASE, RELEASE)
+    release[shapes["kind"] == FREE_FORM] = np.inf
+    assign_cells(graph.cells, graph.neighbours, shapes, release, home, labels, SWEEPS)
     if last:
         return Regions(labels, shapes)
     moved = labels != home
     changes = np.bincount(np.append(labels[moved], home[moved]) + 1, minlength=len(shapes) + 1)[1:]
-    shapes[changes > 0.15 * regions.sizes, KIND] = NONE
-    freed = (labels < 0) & ((home >= 0) | (graph.cells[:, NOISE] < NO_NOISE * graph.cells[:, REACH]))
+    shapes["kind"][changes > REFIT * regions.sizes] = NONE
+    freed = (labels < 0) & ((home >= 0) | (graph.cells["noise"] < NO_NOISE * graph.cells["reach"]))
     fresh = number_sets(_connect(graph.neighbours, freed), freed)
     labels = np.where(freed, fresh + np.int32(len(shapes)), labels)
-    return Regions(labels, np.concatenate([shapes, np.zeros((label_count(fresh), SHAPE_WIDTH))]))
+    return Regions(labels, np.append(shapes, np.zeros(label_count(fresh), SHAPE)))
 
 
 @kernel
 def _connect(neighbours: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     parent = np.arange(len(wanted), dtype=np.int32)
     for i in range(len(wanted)):
-        for j in neighbours[i, : 10 * wanted[i]]:
+        for j in neighbours[i, : CONNECTING * wanted[i]]:
             if wanted[j]:
                 union(parent, i, j)
     return parent

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tile_segment.geometry.algebra import dot, put, vector
+from tile_segment.geometry.algebra import along, dot, put, times, vector
 from tile_segment.geometry.cloud import Cloud
 from tile_segment.geometry.union_find import group_rows, relabel, renumber
 from tile_segment.kernels import kernel
@@ -11,14 +11,16 @@ from tile_segment.merge.job.graph import CellGraph
 from tile_segment.merge.job.regions import Regions
 from tile_segment.merge.pieces import Pieces, Rim, Samples, Summaries
 from tile_segment.primitives import PLANE
-from tile_segment.shapes.fit import draw_rows
-from tile_segment.shapes.surface import AXIS, CENTRE, KIND, distance, is_fitted
+from tile_segment.shapes.samples import draw_rows
+from tile_segment.shapes.surface import distance, is_fitted, read_shape
 from tile_segment.tiling.job import JobPoints, within
 
 SAMPLES = 64  # kept of a flat piece, at the least; a curved one keeps four times as many
 FITTING = 768  # kept of a larger piece, for a precise fit
 THINNING = 16  # of a very large piece, or of what is on none, one witness in this many
 RIM = 2.0  # spacings: the points on a seam are those this close to it
+_PLACES = ("middle", "low", "high", "bottom", "top")  # the last two lie furthest each way along the axis
+_SUMS = np.dtype([("points", "i8"), ("squares", "f8"), *((name, "f8", 3) for name in _PLACES)])
 _HASH = np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
 
 
@@ -27,25 +29,26 @@ def make_pieces(
 ) -> tuple[np.ndarray, Pieces]:
     """The piece of each point, and the pieces. `region` is that of each point. Both are in the cloud's order."""
     owned = within(points.xyz, points.core[None]).take(cloud.order)
-    counts, sums = _sum_points(cloud.xyz, region, owned, regions.shapes)
-    numbers, shapes, sums = renumber(counts > 0), regions.shapes[counts > 0], sums[counts > 0]
-    piece, of_cell, counts = relabel(region, numbers), relabel(regions.labels, numbers), counts[counts > 0]
+    sums = _sum_points(cloud.xyz, region, owned, regions.shapes)
+    present = sums["points"] > 0
+    numbers, shapes, sums = renumber(present), regions.shapes[present], sums[present]
+    piece, of_cell, counts = relabel(region, numbers), relabel(regions.labels, numbers), sums["points"]
 
     starts, rows = group_rows(of_cell, len(shapes))
     area = areas(cloud.xyz, piece, owned, graph.starts, graph.cells, graph.neighbours, graph.spacing, starts, rows)
-    shapes[:, CENTRE : CENTRE + 3] += cloud.origin
-    middle, low, high, *ends = (sums[:, k : k + 3] + cloud.origin for k in range(1, 16, 3))
-    summaries = Summaries(shapes, counts, sums[:, 0], area, middle, low, high, np.hstack(ends))
+    shapes["centre"] += cloud.origin
+    middle, low, high, *ends = (sums[name] + cloud.origin for name in _PLACES)
+    summaries = Summaries(shapes, counts, sums["squares"], area, middle, low, high, np.hstack(ends))
 
     # A piece that is a sliver of its region is still fitted well, from the region's points in the halo.
     of_witness, is_own = piece[graph.witness_point], owned[graph.witness_point]
     held = np.bincount(of_witness[is_own] + 1, minlength=len(shapes) + 1)[1:]
-    least = np.where(shapes[:, KIND] == PLANE, SAMPLES, 4 * SAMPLES)
+    least = np.where(shapes["kind"] == PLANE, SAMPLES, 4 * SAMPLES)
     wanted = np.maximum((counts // 4).clip(least, FITTING), held // THINNING)
     loose = np.flatnonzero(is_own & (of_witness < 0))[::THINNING]
     drawn = np.append(draw_rows(*group_rows(of_witness, len(shapes)), wanted), loose)
-    kept = graph.witnesses[drawn]
-    samples = Samples(of_witness[drawn], kept[:, :3] + cloud.origin, kept[:, 3:].astype(np.float32))
+    samples = Samples(of_witness[drawn], graph.witnesses.take(drawn))
+    samples.pool["xyz"] += cloud.origin
     return piece, Pieces(summaries, samples, _rim(points, cloud, graph, piece, owned))
 
 
@@ -82,31 +85,33 @@ def _near_faces(
 
 
 @kernel
-def _sum_points(
-    xyz: np.ndarray, region: np.ndarray, owned: np.ndarray, shapes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each region's count in the core, then its squares, mean, low, high and two ends."""
-    counts, sums = np.zeros(len(shapes), np.int64), np.zeros((len(shapes), 16))
-    heights = np.empty((len(shapes), 2))
-    for p in range(len(xyz)):
+def _sum_points(xyz: np.ndarray, region: np.ndarray, owned: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """The _SUMS of each region's points in the core. They come in runs of one region, which are summed in registers."""
+    sums, p = np.zeros(len(shapes), _SUMS), 0
+    while p < len(xyz):
         g = region[p]
         if g < 0 or not owned[p]:
+            p += 1
             continue
-        point, row, is_first = vector(xyz[p], 0), sums[g], counts[g] == 0
-        counts[g] += 1
-        if is_fitted(shapes[g]):
-            row[0] += distance(shapes[g], point)[0] ** 2
-        for k in range(3):
-            row[1 + k] += point[k]
-            row[4 + k], row[7 + k] = point[k] if is_first else min(row[4 + k], point[k]), max(row[7 + k], point[k])
-        height = dot(point, vector(shapes[g], AXIS))
-        if is_first or height < heights[g, 0]:
-            heights[g, 0] = height
-            put(row, 10, point)
-        if is_first or height > heights[g, 1]:
-            heights[g, 1] = height
-            put(row, 13, point)
-    for g in range(len(shapes)):
-        for k in range(3):
-            sums[g, 1 + k] /= max(counts[g], 1)
-    return counts, sums
+        out, shape, total, squares, start = sums[g], read_shape(shapes[g]), (0.0, 0.0, 0.0), 0.0, p
+        low = high = bottom = top = vector(xyz[p])
+        if out.points:
+            low, high, bottom, top = vector(out.low), vector(out.high), vector(out.bottom), vector(out.top)
+        lowest, highest = dot(bottom, shape.axis), dot(top, shape.axis)
+        while p < len(xyz) and region[p] == g and owned[p]:
+            point, p = vector(xyz[p]), p + 1
+            total, height = along(total, 1.0, point), dot(point, shape.axis)
+            squares += distance(shape, point)[0] ** 2 if is_fitted(shape) else 0.0
+            low = min(low[0], point[0]), min(low[1], point[1]), min(low[2], point[2])
+            high = max(high[0], point[0]), max(high[1], point[1]), max(high[2], point[2])
+            if height < lowest:
+                bottom, lowest = point, height
+            if height > highest:
+                top, highest = point, height
+        out.points, out.squares = out.points + p - start, out.squares + squares
+        for target, value in ((out.low, low), (out.high, high), (out.bottom, bottom), (out.top, top)):
+            put(target, 0, value)
+        put(out.middle, 0, along(vector(out.middle), 1.0, total))
+    for g in range(len(sums)):
+        put(sums[g].middle, 0, times(vector(sums[g].middle), 1 / max(sums[g].points, 1)))
+    return sums

@@ -6,8 +6,8 @@ import numpy as np
 
 from tile_segment.merge.pieces import Summaries
 from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, PLANE, SPHERE, TORUS
-from tile_segment.shapes.fit import Groups
-from tile_segment.shapes.surface import AXIS, CENTRE, KIND, RADIUS, SECOND, SHAPE_WIDTH, project
+from tile_segment.shapes.samples import Groups
+from tile_segment.shapes.surface import SHAPE, project
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class InstanceTable:
     area: np.ndarray  # of the part that was seen
     low: np.ndarray  # (k, 3)
     high: np.ndarray  # (k, 3)
-    shapes: np.ndarray  # (k, SHAPE_WIDTH), for `shapes.surface.project`
+    shapes: np.ndarray  # of SHAPE, for `shapes.surface.project`
 
     @classmethod
     def empty(cls) -> "InstanceTable":
         number, vector = np.zeros(0), np.zeros((0, 3))
-        counts, shapes = (np.zeros(0, np.uint8), np.zeros(0, np.int64)), np.zeros((0, SHAPE_WIDTH))
+        counts, shapes = (np.zeros(0, np.uint8), np.zeros(0, np.int64)), np.zeros(0, SHAPE)
         return cls(*counts, number, vector, vector, number, number, number, number, number, vector, vector, shapes)
 
 
@@ -47,7 +47,7 @@ def sum_pieces(pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups
     # The pieces' sums of squares hold only for a shape that one piece fixed. Others are measured on their samples.
     squares = np.where(counts == 1, reduce(np.add, pieces.squares), _mean_squares(shapes, groups) * points)
     ends, owner = pieces.ends.reshape(-1, 3), np.repeat(region, 2)
-    ends = ends[np.lexsort(((ends * shapes[owner, AXIS : AXIS + 3]).sum(axis=1), owner))]
+    ends = ends[np.lexsort(((ends * shapes["axis"][owner]).sum(axis=1), owner))]
     return Summaries(
         shape=shapes,
         points=points,
@@ -66,11 +66,11 @@ def measure(regions: Summaries, wanted: np.ndarray) -> InstanceTable:
 
     regions = Summaries(*(getattr(regions, field.name)[wanted] for field in fields(regions)))
     shapes = _canonical(regions.shape)
-    kind, origin, axis = shapes[:, KIND], shapes[:, CENTRE : CENTRE + 3], shapes[:, AXIS : AXIS + 3]
+    kind, origin, axis = shapes["kind"], shapes["centre"], shapes["axis"]
     heights = ((regions.ends.reshape(-1, 2, 3) - origin[:, None]) * axis[:, None]).sum(axis=2)
     halfway = np.where(np.isin(kind, (CYLINDER, CONE)), heights.mean(axis=1), 0)
     on_plane = regions.middle - axis * (((regions.middle - origin) * axis).sum(axis=1) * (kind == PLANE))[:, None]
-    radius = shapes[:, RADIUS] + halfway * np.tan(shapes[:, SECOND]) * (kind == CONE)
+    radius = shapes["radius"] + halfway * np.tan(shapes["second"]) * (kind == CONE)
     return InstanceTable(
         primitive=kind.astype(np.uint8),
         points=regions.points,
@@ -78,9 +78,9 @@ def measure(regions: Summaries, wanted: np.ndarray) -> InstanceTable:
         centre=np.where(np.isin(kind, (PLANE, FREE_FORM))[:, None], on_plane, origin + halfway[:, None] * axis),
         direction=only(axis, PLANE, CYLINDER, CONE, TORUS),
         radius=only(radius, CYLINDER, SPHERE, CONE, TORUS),
-        minor_radius=only(shapes[:, SECOND], TORUS),
+        minor_radius=only(shapes["second"], TORUS),
         length=only(np.ptp(heights, axis=1), CYLINDER, CONE),
-        half_angle=only(np.degrees(shapes[:, SECOND]), CONE),
+        half_angle=only(np.degrees(shapes["second"]), CONE),
         area=regions.area,
         low=regions.low,
         high=regions.high,
@@ -91,15 +91,15 @@ def measure(regions: Summaries, wanted: np.ndarray) -> InstanceTable:
 def _canonical(shapes: np.ndarray) -> np.ndarray:
     """The same surfaces, with the signs that `InstanceTable` promises."""
     shapes = shapes.copy()
-    cone, axis = shapes[:, KIND] == CONE, shapes[:, AXIS : AXIS + 3]
-    angle = np.arctan(np.tan(shapes[:, SECOND]))
+    cone, axis = shapes["kind"] == CONE, shapes["axis"]
+    angle = np.arctan(np.tan(shapes["second"]))
     flip = np.where(cone, angle < 0, axis[np.arange(len(axis)), np.abs(axis).argmax(axis=1)] < 0)
     axis[flip] *= -1
-    shapes[cone, SECOND] = np.abs(angle[cone])
+    shapes["second"][cone] = np.abs(angle[cone])
     return shapes
 
 
 def _mean_squares(shapes: np.ndarray, groups: Groups) -> np.ndarray:
     group = np.repeat(np.arange(len(shapes)), groups.sizes)
-    residual, _ = project(shapes, group + 1, groups.pool[groups.rows, :3])
+    residual, _ = project(shapes, group + 1, groups.pool["xyz"][groups.rows])
     return np.bincount(group, np.square(residual), len(shapes)) / np.maximum(groups.sizes, 1)

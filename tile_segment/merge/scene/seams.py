@@ -8,7 +8,6 @@ import numpy as np
 from tile_segment.geometry.arrays import concatenate, take
 from tile_segment.merge.pieces import Rim, Summaries
 from tile_segment.primitives import FREE_FORM, PLANE
-from tile_segment.shapes.surface import AXIS, KIND
 
 LEAST_SHARED = 6  # points; fewer must be most of both pieces' seam
 
@@ -42,7 +41,7 @@ def continue_smoothly(pieces: Summaries, first: np.ndarray, second: np.ndarray) 
 
     The rest must fit one shape, so that a mistake in one job cannot chain a floor to a pipe.
     """
-    kind, axis, points = pieces.shape[:, KIND], pieces.shape[:, AXIS : AXIS + 3], pieces.points
+    kind, axis, points = pieces.shape["kind"], pieces.shape["axis"], pieces.points
 
     def absorbs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return (kind[a] == FREE_FORM) & ((kind[b] == FREE_FORM) | ((kind[b] == PLANE) & (4 * points[a] > points[b])))

@@ -13,25 +13,27 @@ from tile_segment.geometry.arrays import Array
 from tile_segment.geometry.boxes import STACK, BoxTree, box_tree, first_in_cone, nearest_point
 from tile_segment.kernels import kernel
 from tile_segment.merge.join import join_explained
-from tile_segment.merge.scene.gaps import SLACK, Gaps, Outlines, find_gaps
+from tile_segment.merge.scene.gaps import GAP, GAP_SLACK, find_gaps
 from tile_segment.primitives import CYLINDER, PLANE
-from tile_segment.shapes.fit import Groups
-from tile_segment.shapes.surface import EXACT, KIND, NORMAL, SIGMA
+from tile_segment.shapes.samples import Groups
 
+CLEAR_OF = 4.0  # sigmas: a point that is nearer to a surface is one of its own
+PRIOR = 3.0  # a logit, for what the network is not told
+NARROW = 2.0  # reaches
 SURE = 0.4  # the least logit that joins: a wrong join costs more than a missed one
 
 
 def join_across_shadows(
-    groups: Groups, shapes: np.ndarray, outlines: Outlines, judge: Mapping[str, np.ndarray]
+    groups: Groups, shapes: np.ndarray, outlines: np.ndarray, judge: Mapping[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each region's new number, and the shapes by those numbers."""
     gaps = find_gaps(groups, shapes, outlines)
     logit = hidden_logit(judge, gap_features(groups, shapes, outlines, gaps))
     # Exact points are a CAD model's samples, most likely: nothing casts a shadow there, and its faces stay apart.
     # Elsewhere, the spacing of the points alone may have made a narrow gap.
-    logit += np.where(shapes[gaps.first, EXACT] > 0, -3, 3 * (gaps.span < 2 * gaps.reach))
+    logit += PRIOR * np.where(shapes["exact"][gaps["first"]], -1, gaps["span"] < NARROW * gaps["reach"])
     order = np.argsort(-logit, kind="stable")[: (logit > SURE).sum()]
-    return join_explained(groups, shapes, gaps.first[order], gaps.second[order], SLACK)
+    return join_explained(groups, shapes, gaps["first"][order], gaps["second"][order], GAP_SLACK)
 
 
 def hidden_logit(judge: Mapping[str, Array], x: Array) -> Array:
@@ -41,28 +43,26 @@ def hidden_logit(judge: Mapping[str, Array], x: Array) -> Array:
     return x @ judge["weight2"] + judge["bias2"]
 
 
-def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: Gaps) -> np.ndarray:
+def gap_features(groups: Groups, shapes: np.ndarray, outlines: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """(p, 55) float32, each between -1 and 1, and none tied to the scan's scale."""
-    a, b, span, normal = gaps.first, gaps.second, gaps.span + 1e-3 * gaps.reach, gaps.normal
-    length, width, sigma = outlines.length + shapes[:, SIGMA], outlines.width + shapes[:, SIGMA], shapes[a, SIGMA]
-    scan = box_tree(groups.pool[:, :3])
+    a, b, middle, normal, here, there, span, reach, miss = (gaps[name].copy() for name in GAP.names or ())
+    span += 1e-3 * reach
+    length, width, sigma = outlines["length"] + shapes["sigma"], outlines["width"] + shapes["sigma"], shapes["sigma"][a]
+    scan = box_tree(groups.pool["xyz"])
 
     def over(regions: np.ndarray, *cones: tuple[float, float]) -> np.ndarray:
         some, rows = np.unique(regions, return_inverse=True)
-        origin, way = outlines.middle[some], outlines.normal[some]
-        depth = _clearances(scan, origin, way, shapes[some, SIGMA], width[some], np.array(cones))[:, rows]
+        origin, way = outlines["middle"][some], outlines["normal"][some]
+        depth = _clearances(scan, origin, way, shapes["sigma"][some], width[some], np.array(cones))[:, rows]
         return np.where(_dot(way[rows], normal)[:, None] > 0, depth, depth[..., ::-1])
 
     depth = np.concatenate(
         [
             over(a, (0.2, 0.15), (0.5, 2.0)),
             over(b, (0.2, 0.15)),
-            _clearances(scan, gaps.middle, normal, sigma, span, np.array([(0.2, 0.1), (0.3, 0.5), (0.5, 1.5)])),
+            _clearances(scan, middle, normal, sigma, span, np.array([(0.2, 0.1), (0.3, 0.5), (0.5, 1.5)])),
             # What stands at a border rises before the surface, and a body that ends there falls away behind it.
-            *(
-                _clearances(scan, end, normal, sigma, gaps.reach, np.array([(1.5, 0.4)]))
-                for end in (gaps.here, gaps.there)
-            ),
+            *(_clearances(scan, end, normal, sigma, reach, np.array([(1.5, 0.4)])) for end in (here, there)),
         ]
     )
     # Put first the side that was likely seen: the one with the longer view of another surface, or else the upper.
@@ -71,38 +71,35 @@ def gap_features(groups: Groups, shapes: np.ndarray, outlines: Outlines, gaps: G
     front = np.where(view.any(axis=1), view[:, 0] > view[:, 1], upper)
     depth, normal = np.where(front[:, None], depth, depth[..., ::-1]), np.where(front[:, None], normal, -normal)
 
-    offset = outlines.middle[b] - outlines.middle[a]
+    offset = outlines["middle"][b] - outlines["middle"][a]
     across = offset / (np.linalg.norm(offset, axis=1, keepdims=True) + 1e-12)
-    filling = groups.pool[_nearest(scan, gaps.middle)]
-    apart = np.linalg.norm(filling[:, :3] - gaps.middle, axis=1)
+    filling = groups.pool[_nearest(scan, middle)]
+    apart = np.linalg.norm(filling["xyz"] - middle, axis=1)
     ratios = [
-        *(
-            span / size
-            for size in (2 * gaps.reach, length[a], length[b], width[a], width[b], 4 * apart + 1e-3 * gaps.reach)
-        ),
+        *(span / size for size in (2 * reach, length[a], length[b], width[a], width[b], 4 * apart + 1e-3 * reach)),
         *(length[g] / (3 * width[g]) for g in (a, b)),
-        *(outlines.points[g] / 200 for g in (a, b)),
-        (np.linalg.norm(np.cross(offset, outlines.heading[a]), axis=1) + gaps.reach) / width[a],
+        *(outlines["points"][g] / 200 for g in (a, b)),
+        (np.linalg.norm(np.cross(offset, outlines["heading"][a]), axis=1) + reach) / width[a],
         width[b] / width[a],
-        width[b] / gaps.reach,
-        20 * sigma / gaps.reach,
-        shapes[b, SIGMA] / sigma,
-        gaps.miss / sigma,
-        np.abs(_dot(filling[:, :3] - gaps.middle, normal)) / (4 * sigma),
+        width[b] / reach,
+        20 * sigma / reach,
+        shapes["sigma"][b] / sigma,
+        miss / sigma,
+        np.abs(_dot(filling["xyz"] - middle, normal)) / (4 * sigma),
         *(depth.transpose(0, 2, 1).reshape(16, -1) / span),
-        *(depth[6:].transpose(0, 2, 1).reshape(4, -1) / (4 * gaps.reach)),
-        np.linalg.norm(gaps.there - gaps.here - _dot(gaps.there - gaps.here, normal)[:, None] * normal, axis=1) / span,
+        *(depth[6:].transpose(0, 2, 1).reshape(4, -1) / (4 * reach)),
+        np.linalg.norm(there - here - _dot(there - here, normal)[:, None] * normal, axis=1) / span,
         *(np.bincount(g)[g] / 3 for g in (a, b)),
         *(depth[0].T / width[a]),
     ]
     cosines = [
-        *(_dot(outlines.heading[g], across) for g in (a, b)),
-        *(_dot(filling[:, NORMAL : NORMAL + 3], way) for way in (normal, across)),
-        _dot(outlines.normal[a], outlines.normal[b]),
+        *(_dot(outlines["heading"][g], across) for g in (a, b)),
+        *(_dot(filling["normal"], way) for way in (normal, across)),
+        _dot(outlines["normal"][a], outlines["normal"][b]),
         across[:, 2],
         normal[:, 2],
     ]
-    kinds = [shapes[g, KIND] == kind for g in (a, b) for kind in (PLANE, CYLINDER)]
+    kinds = [shapes["kind"][g] == kind for g in (a, b) for kind in (PLANE, CYLINDER)]
     squashed = np.tanh(np.log(np.array(ratios) + 1e-6) / 3)
     return np.vstack([squashed, np.abs(cosines), kinds, normal[:, 2], view.any(axis=1)]).T.astype(np.float32)
 
@@ -119,7 +116,7 @@ def _clearances(
     for cone, p, side in np.ndindex(depth.shape):
         way, radius = times(vector(normal[p], 0), 1.0 - 2 * side), cones[cone, 0] * size[p]
         depth[cone, p, side] = first_in_cone(
-            scan, vector(origin[p], 0), way, 4 * sigma[p], radius, cones[cone, 1], stack
+            scan, vector(origin[p], 0), way, CLEAR_OF * sigma[p], radius, cones[cone, 1], stack
         )
     return depth
 

@@ -14,16 +14,17 @@ from tile_segment.geometry.arrays import concatenate
 from tile_segment.geometry.union_find import components, group_rows, label_count, relabel, renumber
 from tile_segment.merge.join import join_explained
 from tile_segment.merge.pieces import Pieces, Samples, Summaries
-from tile_segment.merge.scene.gaps import Outlines, outline
+from tile_segment.merge.scene.gaps import outline
 from tile_segment.merge.scene.measures import InstanceTable, measure, sum_pieces
 from tile_segment.merge.scene.seams import continue_smoothly, seam_links
 from tile_segment.merge.scene.shadows import join_across_shadows
 from tile_segment.primitives import NONE, PLANE
-from tile_segment.shapes.fit import Groups, choose_shapes, draw_rows, polish_shapes
-from tile_segment.shapes.surface import KIND, SAMPLE_WIDTH, SIGMA
+from tile_segment.shapes.fit import choose_shapes, polish_shapes
+from tile_segment.shapes.samples import Groups, draw_rows
+from tile_segment.shapes.surface import SHAPE
 
 OPEN_SAMPLES = 512  # kept of a region that touches another district
-SEAM_SLACK = 2.0
+SEAM_SLACK = 2.0  # see `join_explained`. It is wide, as two jobs have agreed that these are one
 LINE = 5.5  # sigmas: noise alone gives a line a width of about 3.5
 
 
@@ -56,7 +57,7 @@ class _Regions:
     def is_joined(self) -> np.ndarray:
         return np.bincount(self.of_piece) > 1
 
-    def outlines(self) -> Outlines:
+    def outlines(self) -> np.ndarray:
         return outline(self.groups, self.shapes, np.bincount(self.of_piece, self.points))
 
     def after(self, numbers: np.ndarray, shapes: np.ndarray) -> "_Regions":
@@ -67,7 +68,7 @@ class _Regions:
 def _join_at_seams(pieces: Summaries, samples: Groups, first: np.ndarray, second: np.ndarray) -> _Regions:
     smooth = continue_smoothly(pieces, first, second)
     region = components(len(pieces.shape), first[smooth], second[smooth])
-    shapes = np.empty((label_count(region), pieces.shape.shape[1]))
+    shapes = np.empty(label_count(region), SHAPE)
     shapes[region] = pieces.shape
     found = _Regions(samples, pieces.points, region, shapes)
     choose_shapes(found.groups, found.is_joined, False, shapes)
@@ -85,15 +86,15 @@ def stitch_district(jobs: Sequence[Pieces], judge: Mapping[str, np.ndarray] | No
     polish_shapes(groups, found.is_joined, shapes)
 
     # Any plane fits a line, so a line is no instance.
-    width = found.outlines().width
-    shapes[(shapes[:, KIND] == PLANE) & (width < LINE * shapes[:, SIGMA]) & (groups.sizes > 0), KIND] = NONE
+    width = found.outlines()["width"]
+    shapes["kind"][(shapes["kind"] == PLANE) & (width < LINE * shapes["sigma"]) & (groups.sizes > 0)] = NONE
 
     wanted = np.zeros(len(shapes), np.int64)
     wanted[region[rim.piece]] = OPEN_SAMPLES
     kept = groups.pool[draw_rows(groups.starts, groups.rows, wanted)]
     owner = np.repeat(np.arange(len(shapes), dtype=np.int32), np.minimum(wanted, groups.sizes))
     still_open = (
-        Samples(owner, kept[:, :3], kept[:, 3:].astype(np.float32)),
+        Samples(owner, kept),
         replace(rim, piece=region[rim.piece], outer=np.zeros_like(rim.outer)),
     )
     regions = sum_pieces(pieces, region, shapes, groups)
@@ -106,7 +107,7 @@ def stitch_scene(districts: Sequence[District], min_points: int) -> Instances:
     parts = [district.regions for district in districts]
     scene = stitch_district(parts, judge=None)
     regions = scene.regions.summaries
-    wanted = (regions.points >= min_points) & (regions.shape[:, KIND] != NONE)
+    wanted = (regions.points >= min_points) & (regions.shape["kind"] != NONE)
     part_of_piece = np.concatenate(
         [each.of_piece + first for each, first in zip(districts, _firsts(parts), strict=False)]
     )
@@ -116,10 +117,7 @@ def stitch_scene(districts: Sequence[District], min_points: int) -> Instances:
 
 def gather_samples(jobs: Sequence[Pieces]) -> Groups:
     """The samples of every piece of every job. The pool also holds those that lie on no piece."""
-    pool = np.empty((sum(len(job.samples.piece) for job in jobs), SAMPLE_WIDTH))
-    np.concatenate([job.samples.xyz for job in jobs], out=pool[:, :3])
-    np.concatenate([job.samples.rest for job in jobs], out=pool[:, 3:])
-    firsts = _firsts(jobs)
+    pool, firsts = np.concatenate([job.samples.pool for job in jobs]), _firsts(jobs)
     owners = [relabel(job.samples.piece, np.arange(len(job)) + firsts[i]) for i, job in enumerate(jobs)]
     return Groups(pool, *group_rows(np.concatenate(owners), firsts[-1]))
 

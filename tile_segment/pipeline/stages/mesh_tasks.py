@@ -12,7 +12,6 @@ from tile_segment.meshing.patches import Batches
 from tile_segment.meshing.reliefs import mesh_free_form
 from tile_segment.meshing.rings import Rings
 from tile_segment.primitives import FREE_FORM, PLANE, TORUS
-from tile_segment.shapes.surface import RADIUS
 from tile_segment.storage.work.spill import Spill
 
 
@@ -71,5 +70,5 @@ class Mesher:
             if charts.kind[row] == PLANE:
                 parts.regions[row] = region
             elif charts.kind[row] == TORUS:
-                parts.bends[row] = within_seams(charts, row, region, outline.seam)[:, 0] / charts.shapes[row, RADIUS]
+                parts.bends[row] = within_seams(charts, row, region, outline.seam)[:, 0] / charts.shapes["radius"][row]
         return parts

@@ -1,7 +1,8 @@
 """Any dataclass of arrays, as Parquet.
 
 The arrays of one dataclass are equally long and become the columns of `<stem>.parquet`; a 2-D array becomes
-the columns `name.0`, `name.1` and so on. Plain values go into the metadata. A field that is itself a dataclass
+the columns `name.0`, `name.1` and so on, and an array of records a column for each field.
+Plain values go into the metadata. A field that is itself a dataclass
 is stored the same way in `<stem>.<field>.parquet`.
 `<stem>.parquet` is written last, so it vouches for the rest.
 """
@@ -13,6 +14,7 @@ from typing import Any, TypeVar, get_type_hints
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from tile_segment.storage.files import DamagedFileError, read_bytes, write_bytes
 from tile_segment.storage.work.shards import seal, unseal
@@ -28,8 +30,8 @@ def save(url: str, value: Any) -> None:
         if is_dataclass(item):
             save(_nested(url, name), item)
         elif isinstance(item, np.ndarray):
-            layout[name] = {"shape": item.shape, "dtype": item.dtype.str}
-            columns |= dict(zip(_column_names(name, item.shape), _columns_of(item), strict=True))
+            layout[name] = {"shape": item.shape, "dtype": dtype_to_descr(item.dtype)}
+            columns |= _columns_of(name, item)
         else:
             layout[name] = {"value": item.item() if isinstance(item, np.generic) else item}
     described = json.dumps(layout).encode()
@@ -81,16 +83,15 @@ def _read(url: str) -> dict[str, Any]:
         raise DamagedFileError(url) from None
 
 
-def _array(table: pa.Table, name: str, shape: list[int], dtype: str) -> np.ndarray:
-    array = np.empty(shape, dtype)
-    for column, target in zip(_column_names(name, array.shape), _columns_of(array), strict=True):
+def _array(table: pa.Table, name: str, shape: list[int], dtype: Any) -> np.ndarray:
+    array = np.empty(shape, descr_to_dtype(dtype))
+    for column, target in _columns_of(name, array).items():
         target[:] = table[column].to_numpy()
     return array
 
 
-def _column_names(name: str, shape: tuple[int, ...]) -> list[str]:
-    return [name] if len(shape) == 1 else [f"{name}.{i}" for i in range(shape[1])]
-
-
-def _columns_of(array: np.ndarray) -> list[np.ndarray]:
-    return [array] if array.ndim == 1 else list(array.T)
+def _columns_of(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
+    if array.ndim == 1 and not array.dtype.names:
+        return {name: array}
+    parts = {field: array[field] for field in array.dtype.names} if array.dtype.names else dict(enumerate(array.T))
+    return {key: column for part, each in parts.items() for key, column in _columns_of(f"{name}.{part}", each).items()}

@@ -12,7 +12,6 @@ from ezdxf.math import OCS
 from tile_segment.meshing.assembly import Model
 from tile_segment.primitives import CONE, CYLINDER, NAMES, PLANE, SPHERE, TORUS
 from tile_segment.report.palette import PRIMITIVE_COLOURS, instance_colours
-from tile_segment.shapes.surface import CENTRE, RADIUS, SECOND
 from tile_segment.storage.exports.models.shapes import axis_ends
 from tile_segment.storage.exports.results import StoredResult
 from tile_segment.storage.scans.las.crs import UNITS
@@ -60,13 +59,15 @@ class _Draughtsman:
     def diameters(self, row: int) -> list[float]:
         """In the table's unit. A cone has two, at the start and at the end of its axis."""
         kind, shape = self.result.primitive[row], self.model.charts.shapes[row]
-        flare = np.linalg.norm(self.ends[row, 1] - self.ends[row, 0]) / 2 * np.tan(shape[SECOND])
-        radii = {PLANE: [], CONE: [max(shape[RADIUS] - flare, 0), shape[RADIUS] + flare], TORUS: [shape[SECOND]]}
-        return [2 * each / self.result.metadata("metres_per_length_unit") for each in radii.get(kind, [shape[RADIUS]])]
+        flare = np.linalg.norm(self.ends[row, 1] - self.ends[row, 0]) / 2 * np.tan(shape["second"])
+        radii = {PLANE: [], CONE: [max(shape["radius"] - flare, 0), shape["radius"] + flare], TORUS: [shape["second"]]}
+        return [
+            2 * each / self.result.metadata("metres_per_length_unit") for each in radii.get(kind, [shape["radius"]])
+        ]
 
     def draw(self, row: int, diameters: list[float]) -> Iterator[Any]:
         kind, to_file = self.result.primitive[row], self.result.to_file
-        middle = self.model.charts.shapes[row, CENTRE : CENTRE + 3]
+        middle = self.model.charts.shapes["centre"][row]
         if kind == PLANE:
             rings = [ring for part in self.model.outline(row) for ring in part] if row in self.model.regions else []
             yield from (self.space.add_polyline3d(to_file(ring).tolist(), close=True) for ring in rings)
@@ -84,7 +85,7 @@ class _Draughtsman:
 
     def _on_bend(self, row: int, angles: np.ndarray) -> np.ndarray:
         shape, axes = self.model.charts.shapes[row], self.model.charts.axes[row]
-        return shape[CENTRE : CENTRE + 3] + shape[RADIUS] * np.column_stack([np.cos(angles), np.sin(angles)]) @ axes[:2]
+        return shape["centre"] + shape["radius"] * np.column_stack([np.cos(angles), np.sin(angles)]) @ axes[:2]
 
     def _bend(self, row: int) -> Any:
         """An arc, or a polyline where the axes differ in their units and a circle is none."""
@@ -93,8 +94,8 @@ class _Draughtsman:
         if not self.is_true_to_shape:
             return self.space.add_polyline3d(places)
         plane = OCS(self.model.charts.axes[row, 2].tolist())
-        centre = plane.from_wcs(self.result.to_file(shape[CENTRE : CENTRE + 3]).tolist())
-        first, radius = (plane.from_wcs(places[0]) - centre).angle_deg, shape[RADIUS] / self.result.metres_per_unit[0]
+        centre = plane.from_wcs(self.result.to_file(shape["centre"]).tolist())
+        first, radius = (plane.from_wcs(places[0]) - centre).angle_deg, shape["radius"] / self.result.metres_per_unit[0]
         if math.isclose(end - start, math.tau):
             return self.space.add_circle(centre, radius, dxfattribs={"extrusion": plane.uz})
         last = first + math.degrees(end - start)

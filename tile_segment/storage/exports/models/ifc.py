@@ -14,7 +14,6 @@ import tile_segment
 from tile_segment.meshing.assembly import Model
 from tile_segment.primitives import CYLINDER, NAMES, PLANE, TORUS
 from tile_segment.report.palette import instance_colours
-from tile_segment.shapes.surface import CENTRE, RADIUS, SECOND
 from tile_segment.storage.exports.models.shapes import axis_ends
 from tile_segment.storage.exports.results import StoredResult
 from tile_segment.storage.scans.las.extra_bytes import OUR_DESCRIPTION
@@ -89,10 +88,10 @@ class _Builder:
             name, form, items = "IfcPlate", "SweptSolid", self._plates(row)
         elif kind == CYLINDER:
             name, form, items = "IfcPipeSegment", "SweptSolid", [self._pipe(row)]
-            measures["Diameter"] = 2 * shape[RADIUS]
-        elif kind == TORUS and shape[SECOND] < shape[RADIUS]:  # a fatter one would pass through itself
+            measures["Diameter"] = 2 * shape["radius"]
+        elif kind == TORUS and shape["second"] < shape["radius"]:  # a fatter one would pass through itself
             name, form, items = "IfcPipeFitting", "SweptSolid", [self._bend(row)]
-            measures["Diameter"] = 2 * shape[SECOND]
+            measures["Diameter"] = 2 * shape["second"]
         else:
             points = self.new("IfcCartesianPointList3D", vertices.tolist())
             faces = self.new("IfcTriangulatedFaceSet", points, None, False, (triangles + 1).tolist())
@@ -108,7 +107,7 @@ class _Builder:
     def _plates(self, row: int) -> list[Any]:
         """A scan does not show a thickness, so a plate is as thick as the tolerance, about its plane."""
         axes, thickness = self.model.charts.axes[row], self.model.tolerance
-        position = self._axes(self.model.charts.shapes[row, CENTRE : CENTRE + 3] - axes[2] * thickness / 2, axes)
+        position = self._axes(self.model.charts.shapes["centre"][row] - axes[2] * thickness / 2, axes)
         profiles = map(self._profile, shapely.get_parts(self.model.regions[row]))
         return [self.new("IfcExtrudedAreaSolid", profile, position, self.up, thickness) for profile in profiles]
 
@@ -123,7 +122,7 @@ class _Builder:
         return self.new("IfcArbitraryProfileDefWithVoids", "AREA", None, curves[0], curves[1:])
 
     def _pipe(self, row: int) -> Any:
-        (start, end), radius = self.ends[row], float(self.model.charts.shapes[row, RADIUS])
+        (start, end), radius = self.ends[row], float(self.model.charts.shapes["radius"][row])
         circle = self.new("IfcCircleProfileDef", "AREA", Radius=radius)
         length = max(math.dist(start, end), self.model.tolerance)
         return self.new("IfcExtrudedAreaSolid", circle, self._axes(start, self.model.charts.axes[row]), self.up, length)
@@ -133,10 +132,10 @@ class _Builder:
         shape, axes, (start, end) = self.model.charts.shapes[row], self.model.charts.axes[row], self.model.bends[row]
         outward = math.cos(start) * axes[0] + math.sin(start) * axes[1]
         frame = np.array([outward, axes[2], np.cross(outward, axes[2])])
-        position = self._axes(shape[CENTRE : CENTRE + 3] + shape[RADIUS] * outward, frame)
-        centre = self.new("IfcCartesianPoint", (-float(shape[RADIUS]), 0.0, 0.0))
+        position = self._axes(shape["centre"] + shape["radius"] * outward, frame)
+        centre = self.new("IfcCartesianPoint", (-float(shape["radius"]), 0.0, 0.0))
         axis = self.new("IfcAxis1Placement", centre, self.new("IfcDirection", (0.0, 1.0, 0.0)))
-        circle = self.new("IfcCircleProfileDef", "AREA", Radius=float(shape[SECOND]))
+        circle = self.new("IfcCircleProfileDef", "AREA", Radius=float(shape["second"]))
         return self.new("IfcRevolvedAreaSolid", circle, position, axis, min(float(end - start), math.tau))
 
     def _axes(self, place: np.ndarray, axes: np.ndarray | None = None) -> Any:
