@@ -92,7 +92,7 @@ def main(runs: int, seed: int) -> int:
     write_scan("in/b.laz", xyz[30_000:])
     Path("small.toml").write_text("job_points = 20000\nworkers = 2")
     # So that this small scene needs every stage.
-    scene.RANGE_POINTS, sort.DEEPEST, labels.BANDS, collect.MOST_RANGES = 5000, 4, 4, 4
+    scene.RANGE_POINTS, sort.MOST_OVERLAP, labels.BANDS, collect.MOST_RANGES = 5000, 4, 4, 4
     write_scan("warm.las", xyz[:9000])  # no LAZ here: the codec's threads would not survive a fork
     tile_segment.segment("warm.las", job_points=5000, device="cpu", objects=True)
     status, began = run()

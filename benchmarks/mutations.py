@@ -27,7 +27,7 @@ import tile_segment
 from tile_segment.tiling import faces
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from test_las_reading import mutate, sound_files
+from support.mutations import mutate, sound_files
 
 HANG_SECONDS = 120
 MOST_BYTES = 1 << 30

@@ -73,7 +73,7 @@ def main() -> None:
     scene.RANGE_POINTS, collect.BUNDLE_POINTS = scene.RANGE_POINTS // SHRINK, collect.BUNDLE_POINTS // SHRINK
     tiles.read_shard = sorted_tiles.read_shard = labels.read_shard = counting
     if options.plain:
-        sort.DEEPEST = collect.MOST_RANGES = np.inf
+        sort.MOST_OVERLAP = collect.MOST_RANGES = np.inf
     for points in options.points:
         x, y = rng.random((2, points // SHRINK))
         x = np.sort(x) if options.ordered else x

@@ -9,6 +9,9 @@ import laspy
 import numpy as np
 import pytest
 
+# For their fixtures, and so that their assertions explain themselves.
+pytest_plugins = ["support.cells", "support.cluster", "support.labels", "support.las"]
+
 
 @dataclass(frozen=True)
 class Yard:

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from test_kernels import scatters, seeded
+from support.cells import scatters, seeded
 
 from tile_segment.geometry.boxes import box_tree
 from tile_segment.geometry.cells import Layout, Traits, cut_octree, make_cells

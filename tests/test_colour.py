@@ -6,9 +6,9 @@ from pathlib import Path
 import laspy
 import numpy as np
 import pytest
-from test_las_files import LABELS, all_records, build, descriptor, evlr, make_records, read_back, vlr
-from test_pipeline_cluster import When
-from test_pipeline_resume import Log, contents
+from support.cluster import When
+from support.las import LABELS, all_records, build, descriptor, evlr, make_records, read_back, vlr
+from support.runs import Log, contents
 
 import tile_segment
 from tile_segment.report.palette import GREY, instance_colours

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from test_pipeline_resume import Log
+from support.runs import Log
 
 import tile_segment
 from tile_segment.configs.settings import Settings
@@ -27,7 +27,7 @@ def small(monkeypatch):
         (scene, "RANGE_POINTS", 1024),
         (sort, "SHARD_CHUNKS", 32),
         (sort, "FAN", 4),
-        (sort, "DEEPEST", 8),
+        (sort, "MOST_OVERLAP", 8),
         (labels, "BANDS", 4),
         (collect, "BUNDLE_POINTS", 3000),
     ]:

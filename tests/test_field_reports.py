@@ -13,18 +13,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pyproj
 import pytest
-from test_las_files import FOOT, US_FOOT, build, make_records
+from support.labels import UTM, assert_one_id_each
+from support.las import FOOT, US_FOOT, build, make_records
 
 import tile_segment
 from tile_segment.storage.scans import scene
-
-UTM = np.array([500_000.0, 5_400_000.0, 300.0])
-
-
-def assert_one_id_each(instance, surface, share=0.9):
-    ids = [np.bincount(instance[surface == each]).argmax() for each in range(surface.max() + 1)]
-    assert 0 not in ids and len(set(ids)) == len(ids)
-    assert all(np.mean(instance[surface == each] == found) >= share for each, found in enumerate(ids))
 
 
 def sheet(width, depth, spacing, noise=0.0):

@@ -11,7 +11,7 @@ import pytest
 import trimesh
 from pye57 import libe57
 from scipy.spatial.transform import Rotation
-from test_field_reports import UTM, assert_one_id_each
+from support.labels import UTM, assert_one_id_each
 
 import tile_segment
 from tile_segment.storage import files

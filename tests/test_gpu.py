@@ -11,13 +11,12 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given
-from test_kernels import (
+from support.cells import (
     SHAPES,
     as_cells,
     assert_mostly_close,
     assert_nearest,
     features,
-    one_thread,  # noqa: F401
     plain_convolution,
     random_weights,
     scatter,

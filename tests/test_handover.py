@@ -2,7 +2,7 @@
 
 import shutil
 
-from test_pipeline_resume import contents, run
+from support.runs import contents, run
 
 from tile_segment.merge.job import merging as job
 from tile_segment.pipeline.execution import handover

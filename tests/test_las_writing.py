@@ -7,7 +7,7 @@ from pathlib import Path
 import fsspec
 import numpy as np
 import pytest
-from test_las_files import (
+from support.las import (
     LABELS,
     all_records,
     build,
@@ -20,7 +20,6 @@ from test_las_files import (
     refusal,
     vlr,
 )
-from test_las_files import save as save
 
 from tile_segment.storage.scans import las
 

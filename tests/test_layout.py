@@ -23,7 +23,7 @@ LAYERS = [
     "inference",
     "tiling shapes",
     "geometry",
-    "configs",
+    "configs extras",
     "errors kernels primitives",
 ]
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer.split()}

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
+from support.labels import same_partition
 
 from tile_segment.geometry.union_find import components
 from tile_segment.merge.job.fragments import CERTAIN, Decisions, contract, single_edges, sum_decisions
@@ -18,10 +19,6 @@ from tile_segment.merge.scene.seams import seam_links
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 seeds = st.integers(0, 2**31)
-
-
-def same_partition(a, b):
-    return len(set(zip(a.tolist(), b.tolist(), strict=True))) == len(set(a.tolist())) == len(set(b.tolist()))
 
 
 def plain_components(nodes, first, second):

@@ -13,7 +13,7 @@ from tile_segment.objects.block import BLOCK_PATCHES, split_blocks
 from tile_segment.objects.boxes import fit_boxes, patch_hulls
 from tile_segment.objects.graph import make_graph, nearest
 from tile_segment.objects.operations import CpuOperations
-from tile_segment.objects.patches import WIDEST, make_patches
+from tile_segment.objects.patches import WIDEST_PATCH, make_patches
 from tile_segment.storage.weights import load_object_weights
 from tile_segment.training.metrics import evaluate_objects
 from tile_segment.training.objects.operations import TorchOperations
@@ -33,7 +33,7 @@ def test_a_patch_has_the_moments_of_its_points_in_any_order(seed, count):
     xyz, instance, *surfaces = cloud(seed, count)
     patches, patch = make_patches(xyz, instance, *surfaces)
     assert (patches.instance[patch] == instance).all() and (np.bincount(patch) == patches.points).all()
-    assert (patches.high - patches.low).max() <= WIDEST
+    assert (patches.high - patches.low).max() <= WIDEST_PATCH
     own = xyz[patch == patch[0]]
     assert np.allclose(patches.xyz[patch[0]], own.mean(axis=0), rtol=0, atol=2e-3)
     assert np.allclose(patches.covariance[patch[0]], np.cov(own.T, bias=True).ravel(), atol=5e-3)

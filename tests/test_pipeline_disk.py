@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from test_las_files import LABELS, build, evlr, make_records
-from test_pipeline_resume import SMALL, Log, contents
+from support.las import LABELS, build, evlr, make_records
+from support.runs import SMALL, Log, contents
 
 import tile_segment
 from tile_segment.storage.scans import las, scene

@@ -13,12 +13,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from scipy.spatial import KDTree
+from support.runs import SMALL, contents, run
 
 import tile_segment
 from tile_segment.storage import files
 from tile_segment.storage.work.directory import open_work
-
-SMALL = {"tile_size": 3, "job_points": 8000}
 
 # The real command, which waits for its end once a job is merged.
 PAUSING = """
@@ -36,17 +35,6 @@ main()
 """
 
 
-class Log(tile_segment.Reporter):
-    def __init__(self):
-        self.notes, self.kept = [], {}
-
-    def note(self, text):
-        self.notes.append(text)
-
-    def update(self, stage):
-        self.kept.setdefault(stage.name, stage.kept / stage.total)
-
-
 @pytest.fixture(scope="module")
 def scan(tmp_path_factory, yard, write_scan):
     return write_scan(tmp_path_factory.mktemp("resume") / "yard.las", yard.xyz)
@@ -55,17 +43,6 @@ def scan(tmp_path_factory, yard, write_scan):
 @pytest.fixture(scope="module")
 def undisturbed(scan):
     return contents(tile_segment.segment(scan, **SMALL).outputs[0])
-
-
-def contents(output):
-    return Path(output).read_bytes(), Path(output).with_suffix(".parquet").read_bytes()
-
-
-def run(scan, tmp_path, **settings):
-    log = Log()
-    options = SMALL | settings
-    tile_segment.segment(scan, tmp_path / "out.las", work=tmp_path / "work", overwrite=True, reporter=log, **options)
-    return log
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

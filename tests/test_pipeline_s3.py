@@ -13,10 +13,8 @@ from unittest.mock import Mock
 import fsspec
 import pytest
 from botocore.exceptions import NoCredentialsError
-from test_pipeline_cluster import When
-from test_pipeline_cluster import client as client
-from test_pipeline_cluster import join as join
-from test_pipeline_resume import SMALL, Log, contents
+from support.cluster import When
+from support.runs import SMALL, Log, contents
 
 import tile_segment
 from tile_segment.storage import files

@@ -7,7 +7,7 @@ from pathlib import Path
 import laspy
 import numpy as np
 import pytest
-from test_pipeline_resume import Log, contents
+from support.runs import Log, contents
 
 import tile_segment
 from tile_segment.storage.weights import load_weights

@@ -16,13 +16,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from scipy.spatial import cKDTree
-from test_pipeline_cluster import When
-from test_pipeline_resume import Log
+from support.cluster import When
+from support.runs import Log
 
 import tile_segment
 from tile_segment.report import content, document, sample
 from tile_segment.report.palette import PRIMITIVE_COLOURS, class_colours, instance_colours
-from tile_segment.report.sample import Sample
+from tile_segment.report.sample import DrawnPoints
 from tile_segment.storage import files
 from tile_segment.storage.exports import reports
 from tile_segment.storage.scans import scene
@@ -188,7 +188,7 @@ def test_the_worst_scene_and_model_fit_in_20_mb(result, facts):
     ids, kinds = rng.integers(1, count, count, np.uint32), rng.integers(0, 7, count, np.uint8)
     columns = {"instance": np.arange(count) + 1, "primitive": table["primitive"].take(kinds * 0), "points": ids}
     xyz, normal = rng.random((count, 3)) * 1e5, rng.integers(-15, 16, (count, 3), np.int8)
-    points = Sample(xyz, normal, noise["rms"], ids, kinds, ids, kinds)
+    points = DrawnPoints(xyz, normal, noise["rms"], ids, kinds, ids, kinds)
     page = document.build_report(points, pa.table(columns | noise, metadata=table.schema.metadata), facts)
     assert len(unpacked(data_of(page)["points"]["error"])) > 300_000
     assert unpacked(data_of(page)["instances"]["points"]).min() == np.sort(ids)[-content.MOST_INSTANCES]
@@ -286,7 +286,7 @@ def test_objects_are_offered_and_text_stays_text(tmp_path, visit, result, facts,
     xyz, surface = yard.xyz[::2], yard.surface[::2].astype(np.uint8)
     flat = np.tile(np.int8([0, 0, 15]), (len(xyz), 1))
     ids = surface + np.uint32(70_000)  # which the table lacks
-    points = Sample(xyz, flat, np.zeros(len(xyz)), ids, surface * 0 + 1, ids + 5, surface)
+    points = DrawnPoints(xyz, flat, np.zeros(len(xyz)), ids, surface * 0 + 1, ids + 5, surface)
     names, text = ["ground", "wall", HOSTILE], dict.fromkeys(("crs", "units", "machine"), HOSTILE)
     facts = replace(facts, corner=[0, 0, 0], class_names=names, inputs=[HOSTILE], settings={"model": HOSTILE}, **text)
     (tmp_path / "a.html").write_text(document.build_report(points, pq.read_table(result.table), facts))

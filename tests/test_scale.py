@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_merge import same_partition
-from test_surfaces import TURN, main_instances, noisy, revolved, sheet
+from support.labels import same_partition
+from support.shapes import TURN, main_instances, noisy, revolved, sheet
 
 import tile_segment
 from tile_segment import segment_points

@@ -9,6 +9,7 @@ from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, NONE, PLANE, SPHE
 from tile_segment.training.simulator import KINDS, OBJECT_KINDS, simulate
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.outlines import rectangle
+from tile_segment.training.simulator.rays import first_hits, make_target
 from tile_segment.training.simulator.scenes.pile import Pile
 from tile_segment.training.simulator.shapes import ball, block, box, cylinder, dome, lathe, prism, ring, tube
 from tile_segment.training.simulator.solids import gather, union
@@ -164,3 +165,15 @@ def test_instances_of_known_solids(solid, expected):
 def test_a_ray_stops_at_the_nearest_face():
     hits = Stage(union(CUBE, CUBE.at(3))).cast(np.array([-2, 0, 0.5]), np.array([[1.0, 0, 0], [-1, 0, 0]]))
     np.testing.assert_allclose(hits.xyz, [[-0.5, 0, 0.5]], atol=1e-6)
+
+
+def test_rays_meet_the_triangle_that_a_search_of_all_finds():
+    random = np.random.default_rng(0)
+    corners = random.uniform(0, 10, (400, 1, 3)) + random.normal(size=(400, 3, 3)) * random.exponential(1, (400, 1, 1))
+    origins, ways = random.uniform(0, 10, (300, 3)), np.vstack([random.normal(size=(297, 3)), np.eye(3)])
+    met, ranges = first_hits(make_target(corners.reshape(-1, 3), np.arange(1200).reshape(-1, 3)), origins, ways)
+    sides = np.broadcast_arrays(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], -ways[:, None])
+    u, v, along = np.linalg.solve(np.stack(sides, -1), (origins[:, None] - corners[:, 0])[..., None])[..., 0].T
+    along = np.where((u >= 0) & (v >= 0) & (u + v <= 1) & (along > 0), along, np.inf)
+    np.testing.assert_allclose(ranges, along.min(axis=0))
+    assert np.array_equal(met, along.argmin(axis=0)) and 0.3 < np.isfinite(ranges).mean() < 1

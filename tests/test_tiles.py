@@ -20,6 +20,7 @@ def stored(tmp_path, monkeypatch):
     xyz[::1000] = np.nan
     points = scene.array_scene(xyz)
     files = TileFiles.create(str(tmp_path), points)
+    files.describe(points)
     for number, part in enumerate(points.ranges):
         files.write(number, sort_into_tiles(*points.read_coordinates(part), points.sources[0].scale, 10))
     return xyz[points.sources[0].rows] - np.nanmin(xyz, axis=0), points, TileStore.open(files, points)

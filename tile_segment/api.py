@@ -87,6 +87,7 @@ def mesh(
     tolerance: float | None = None,
     overwrite: bool = False,
     workers: int | None = None,
+    client: "Client | None" = None,
     reporter: Reporter | None = None,
 ) -> Mesh | None:
     """Build the light model of a result, out of core, and return its triangles. A .csv needs none, and gives None.
@@ -97,6 +98,7 @@ def mesh(
         tolerance: In metres. A larger one gives less detail. By default it follows from the scan's noise and spacing.
         overwrite: Whether to replace an existing output. A result's table is never replaced.
         workers: How many cores to use. By default, all.
+        client: A dask.distributed client to run on. Its workers must see the result and the output's folder.
         reporter: Receives notes and progress.
 
     Raises:
@@ -104,7 +106,7 @@ def mesh(
     """
     from tile_segment.pipeline.mesh_files import mesh_files
 
-    return mesh_files(os.fspath(result), _text(output), tolerance, overwrite, workers, reporter or Reporter())
+    return mesh_files(os.fspath(result), _text(output), tolerance, overwrite, workers, client, reporter or Reporter())
 
 
 def _text(path: Path | None) -> str | None:

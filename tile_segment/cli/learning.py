@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from tile_segment.cli.options import Device, Overwrite
+from tile_segment.cli.options import DeviceOption, Overwrite
 from tile_segment.errors import TileSegmentError
+from tile_segment.extras import require
 
 
 def simulate(
@@ -63,7 +64,7 @@ def train(
     data: Annotated[str | None, Option(metavar="DIR", help="Labelled scans. Default: simulated ones.")] = None,
     objects: Annotated[bool, Option("--objects", help="Train the object network, on the CPU.")] = False,
     model: Annotated[str | None, Option(metavar="FILE", help="Weights to start from, or: shipped.")] = None,
-    device: Device = None,
+    device: DeviceOption = None,
     steps: Annotated[int | None, Option(metavar="N", min=1, help="Default: the recipe's.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Default: the recipe's.")] = None,
     overwrite: Overwrite = False,
@@ -79,6 +80,7 @@ def train(
 
     chosen = load_settings(None, {"device": device}).device
     check_replaceable(output, overwrite)
+    require("torch", "train", "Training")
     from tile_segment.training.objects.train import train_objects
     from tile_segment.training.train import train as train_surfaces
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tile_segment import api
-from tile_segment.cli.options import Overwrite
+from tile_segment.cli.options import Overwrite, Scheduler, connected
 
 _FORMATS = "Triangles: .glb, .ply, .obj. CAD: .dxf. BIM: .ifc. GIS: .parquet. The instance table: .csv."
 
@@ -19,6 +19,7 @@ def mesh(
     ] = None,
     overwrite: Overwrite = False,
     workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Turn a result into a light model for viewers, CAD, BIM or GIS.
 
@@ -27,8 +28,10 @@ def mesh(
     started = time.monotonic()
     from tile_segment.cli.display import duration, showing_progress
 
-    with showing_progress() as display:
-        model = api.mesh(result, output, tolerance=tolerance, overwrite=overwrite, workers=workers, reporter=display)
+    with connected(scheduler) as client, showing_progress() as display:
+        model = api.mesh(
+            result, output, tolerance=tolerance, overwrite=overwrite, workers=workers, client=client, reporter=display
+        )
     if model:
         print(f"{'Triangles':10} {len(model.triangles):,}, for {len(set(model.instance.tolist())):,} instances")
         print(f"{'Tolerance':10} {model.tolerance:.3g} m")

@@ -2,13 +2,12 @@
 
 import shlex
 import time
-from contextlib import nullcontext
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tile_segment import api
-from tile_segment.cli.options import Device, Overwrite
+from tile_segment.cli.options import DeviceOption, Overwrite, Scheduler, connected
 from tile_segment.pipeline.results import Result
 
 
@@ -22,12 +21,12 @@ def segment(
     overwrite: Overwrite = False,
     work: Annotated[str | None, Option(metavar="DIR", help="Keep the work directory, here.")] = None,
     config: Annotated[str | None, Option(metavar="FILE", help="Settings in TOML. Options override them.")] = None,
-    device: Device = None,
+    device: DeviceOption = None,
     workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
     memory_limit: Annotated[str | None, Option(metavar="SIZE", help="Such as 8GB. Default: 75% of all.")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or its .json file.")] = None,
+    scheduler: Scheduler = None,
     tile_size: Annotated[float | None, Option(metavar="METRES", help="Of the stored tiles. Default: 25.")] = None,
-    voxel_size: Annotated[float | None, Option(metavar="METRES", help="Default: from spacing and noise.")] = None,
+    voxel_size: Annotated[float | None, Option(metavar="METRES", help="The finest cell. Default: local.")] = None,
     units: Annotated[str | None, Option(metavar="m|ft|us-ft", help="Default: what the file says.")] = None,
     model: Annotated[str | None, Option(metavar="FILE", help="Weights from `tile-segment train`.")] = None,
     classes: Annotated[str | None, Option(metavar="N,N", help="Label only these classes, such as 6.")] = None,
@@ -70,7 +69,7 @@ def segment(
 def demo(
     output: Annotated[str, Option("-o", "--output", metavar="DIR", help="Where the files go.")] = "tile-segment-demo",
     overwrite: Overwrite = False,
-    device: Device = None,
+    device: DeviceOption = None,
 ) -> None:
     """Simulate a scan, segment it, and score the result."""
     from tile_segment.cli.display import short_path
@@ -89,9 +88,7 @@ def _segment(inputs: list[str], output: str | None, scheduler: str | None, **opt
     started = time.monotonic()
     from tile_segment.cli.display import showing_progress
 
-    if scheduler:
-        from tile_segment.pipeline.execution.cluster import connect
-    with connect(scheduler) if scheduler else nullcontext() as client, showing_progress() as display:
+    with connected(scheduler) as client, showing_progress() as display:
         result = api.segment(inputs, output, client=client, reporter=display, **options)
     print(_summary(result, time.monotonic() - started))
     return result
@@ -112,7 +109,7 @@ def _summary(result: Result, seconds: float) -> str:
         "Instances": _tally(result.instances),
         "Objects": result.objects is not None and _tally(result.objects),
         "Points": f"{result.points:,}, of which {result.labelled / max(result.points, 1):.0%} are on an instance",
-        "Cells": f"{result.cells:,} of {result.voxel_size:.3g} m; noise {result.noise:.2g} m; jobs: {result.jobs:,}",
+        "Cells": f"{result.cells:,}; medians: finest {result.voxel_size:.2g} m, noise {result.noise:.2g} m; jobs: {result.jobs:,}",
         "Time": f"{duration(seconds)}, {count(result.points / seconds)} points/s",
         "Stages": ", ".join(f"{name} {duration(taken)}" for name, taken in result.seconds.items()),
         "Labels": scans,

@@ -32,12 +32,12 @@ def view(
 
 def _with_model(page: str, table: str, tolerance: float | None) -> str:
     from tile_segment.cli.display import showing_progress
-    from tile_segment.pipeline.stages.meshing import build_model
+    from tile_segment.pipeline.mesh_files import make_model
     from tile_segment.report.document import with_model
     from tile_segment.storage.exports.results import open_result
 
     result = open_result(table)
     with showing_progress() as display:
-        model = build_model(result, tolerance, reporter=display, beside=table)
+        model = make_model(result, tolerance, table, display)
     primitive = result.primitive[model.instance - 1]
     return with_model(page, result.to_file(model.vertices), model.triangles, model.instance, primitive)

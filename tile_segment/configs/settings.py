@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, ValidationError, field_validator
 
 from tile_segment.errors import TileSegmentError
 
@@ -24,7 +24,7 @@ class Settings(BaseModel):
     units: Literal["m", "ft", "us-ft"] | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: Annotated[int, Field(ge=1)] | None = None
-    memory_limit: Annotated[int, Field(gt=0)] | None = None  # bytes
+    memory_limit: Annotated[ByteSize, Field(gt=0)] | None = None
     model: str | None = None
     classes: Annotated[tuple[Annotated[int, Field(ge=0, le=255)], ...], Field(min_length=1)] | None = None
     bounds: tuple[Annotated[float, Field(allow_inf_nan=False)], ...] | None = (
@@ -37,17 +37,6 @@ class Settings(BaseModel):
     job_points: Annotated[int, Field(ge=1000)] = 400_000
     min_points: Annotated[int, Field(ge=1)] = 20
     rule: Literal["mean-linkage", "region-growing", "flood-fill"] = "mean-linkage"
-
-    @field_validator("memory_limit", mode="before")
-    @classmethod
-    def _size_in_bytes(cls, value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", value.strip().lower())
-        if not match:
-            raise ValueError("it should be a size such as 8GB or 512MiB")
-        number, prefix, binary = match.groups()
-        return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
 
     @field_validator("classes", "bounds", mode="before")
     @classmethod
@@ -83,6 +72,7 @@ def load_settings(config: str | None, overrides: Mapping[str, Any]) -> Settings:
             nearest = _nearest(name, Settings.model_fields)
             raise TileSegmentError(f"There is no setting {name!r}{where}. Did you mean {nearest!r}?") from None
         reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        reason = "it should be a size such as 8GB or 512MiB" if fault["type"].startswith("byte_size") else reason
         choices = re.findall(r"'(.+?)'", reason) if fault["type"] == "literal_error" else []
         hint = f" Did you mean {_nearest(str(fault['input']), choices)!r}?" if choices else ""
         raise TileSegmentError(f"{name}{where} cannot be {fault['input']!r}: {reason}.{hint}") from None

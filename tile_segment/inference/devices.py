@@ -1,12 +1,15 @@
 """Choosing where the network runs. torch is imported only if it may find a GPU, as the import takes seconds."""
 
-import ctypes.util
+import ctypes
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.extras import install_command, require
 from tile_segment.inference.cpu.engine import CpuEngine
 from tile_segment.inference.network import Engine
 
@@ -26,10 +29,22 @@ def keep_to_one_gpu() -> None:
     _most_gpus = 1
 
 
+def has_driver() -> bool:
+    """Whether NVIDIA's driver loads. Asking the linker's cache would miss it in many containers."""
+    try:
+        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
+    except OSError:
+        return False
+
+
 def pick_device(wanted: str = "auto") -> Device:
     if wanted not in ("auto", "cpu", "cuda"):
         raise TileSegmentError(f"There is no device '{wanted}'. Choose auto, cpu or cuda.")
-    if wanted == "cuda" or (wanted == "auto" and any(map(ctypes.util.find_library, ("cuda", "nvcuda")))):
+    if wanted == "cuda":
+        require("torch", "gpu", "--device cuda")
+    if wanted == "cuda" or (wanted == "auto" and has_driver()):
+        if not find_spec("torch"):
+            return Device("cpu", f"CPU (to use the NVIDIA GPU, run: {install_command('gpu')})")
         import torch
 
         if torch.cuda.is_available():

@@ -8,7 +8,7 @@ import shapely
 
 from tile_segment.meshing.charts import Charts
 from tile_segment.meshing.outlines import Outline
-from tile_segment.meshing.rings import NORMAL, OFFSET, ON_CREASE, SPACING, Rings
+from tile_segment.meshing.rings import Rings
 from tile_segment.primitives import CONE, CYLINDER, PLANE
 from tile_segment.shapes.surface import project
 
@@ -48,10 +48,11 @@ class Neighbours:
         """The edges of these instances, with those along a crease moved onto it."""
         rings = [self.outlines[row].edges for row in rows]
         edges, sizes = np.concatenate([each.rows for each in rings]), [len(each.rows) for each in rings]
-        following = np.concatenate([each.rows[each.following, :3] for each in rings])
+        following = np.concatenate([each.rows[each.following] for each in rings])
         pairs = self._candidates(np.repeat(rows, sizes), edges, following)
-        pairs, lines = self._choose(pairs, edges[pairs.edge, NORMAL : NORMAL + 2])
-        edges[pairs.edge, NORMAL:ON_CREASE], edges[pairs.edge, ON_CREASE] = lines, 1
+        pairs, lines = self._choose(pairs, edges["normal"][pairs.edge])
+        edges["normal"][pairs.edge], edges["offset"][pairs.edge] = lines[:, :2], lines[:, 2]
+        edges["on_crease"][pairs.edge] = 1
         edges, counts = self._follow_strips(pairs.only(self._is_rim(pairs)), edges)
         first, old = np.append(0, np.cumsum(counts)), np.append(0, np.cumsum(sizes))
         starts = [first[at + each.starts] for at, each in zip(old[:-1], rings, strict=True)]
@@ -59,7 +60,7 @@ class Neighbours:
         return dict(zip(rows, moved, strict=True))
 
     def _candidates(self, own: np.ndarray, edges: np.ndarray, following: np.ndarray) -> _Pairs:
-        ends, reach = np.stack([edges[:, :2], following[:, :2]], 1), (edges[:, SPACING] + following[:, SPACING]) / 2
+        ends, reach = np.stack([edges["start"], following["start"]], 1), (edges["spacing"] + following["spacing"]) / 2
         probes, margin = self._probes(own, ends), 2 * SHORT_OF * reach[:, None]
         boxes = np.stack([probes.min(axis=1) - margin, probes.max(axis=1) + margin], axis=1)
         edge, found = self._tree.query(_rectangles(boxes))
@@ -137,8 +138,8 @@ class Neighbours:
         start, end = (self._rim_corners(tube[rim], plane[rim], on_tube[rim], at) for at in (cut, cut + way[rim]))
         normal = (end - start)[:, ::-1] * [1, -1] / np.linalg.norm(end - start, axis=1, keepdims=True)
         edges, at = np.repeat(edges, counts, axis=0), (np.cumsum(counts) - counts)[rims.edge][rim] + nth
-        edges[at, NORMAL:OFFSET], edges[at, OFFSET] = normal, (normal * start).sum(axis=1)
-        edges[at[nth > 0], :2] = start[nth > 0]
+        edges["normal"][at], edges["offset"][at] = normal, (normal * start).sum(axis=1)
+        edges["start"][at[nth > 0]] = start[nth > 0]
         return edges, counts
 
     def _rim_corners(self, tube: np.ndarray, plane: np.ndarray, on_tube: np.ndarray, cut: np.ndarray) -> np.ndarray:

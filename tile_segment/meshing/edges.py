@@ -3,12 +3,13 @@
 import numpy as np
 
 from tile_segment.kernels import inline, kernel
-from tile_segment.meshing.rings import EDGE_WIDTH, IS_BRIDGE, NORMAL, OFFSET, SPACING, Rings
+from tile_segment.meshing.rings import EDGE, SPACING, Rings
 
 # In spacings: how far the ring may lie inside an edge at one place and on average, and how far outside it.
 DEEPEST, MEAN_DEPTH, OUTSIDE = 2.5, 0.9, 0.8
 AT_ENDS = 5.0  # times as far outside: the end of a run may lie just round a corner
 MARGIN = 0.15  # a surface ends a little beyond its last points
+BRIDGE = 0.55  # of an edge: a gap between two points that is longer makes it a bridge
 ROUNDED = 2.0  # the ends of a run may belong to a corner, and have no say in its line
 
 
@@ -24,7 +25,7 @@ def straighten(rings: Rings, tolerance: float) -> Rings:
 
 @kernel
 def _straighten(rows: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    edges, first_edge, used = np.zeros((len(rows), EDGE_WIDTH)), np.zeros(len(starts), np.int64), 0
+    edges, first_edge, used = np.zeros(len(rows), EDGE), np.zeros(len(starts), np.int64), 0
     for number in range(len(starts) - 1):
         size = starts[number + 1] - starts[number]
         ring = np.empty((3 * size, 3))  # three times round, so that any run is a slice
@@ -35,10 +36,10 @@ def _straighten(rows: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.nd
         count = _merge(ring, size, breaks, _split(ring, size, breaks, np.empty(size + 2, np.int64)))
         for k in range(count):
             edge, i = edges[used + k], breaks[k]
-            _, edge[NORMAL], edge[NORMAL + 1], edge[OFFSET] = _fit(ring, i, breaks[k + 1])
-            edge[0], edge[1], edge[SPACING] = ring[i, 0], ring[i, 1], ring[i, SPACING]
+            _, edge.normal[0], edge.normal[1], edge.offset = _fit(ring, i, breaks[k + 1])
+            edge.start[0], edge.start[1], edge.spacing = ring[i, 0], ring[i, 1], ring[i, SPACING]
             for j in range(i, breaks[k + 1]):
-                edge[IS_BRIDGE] = max(edge[IS_BRIDGE], _apart(ring, j, j + 1) > 0.55 * _apart(ring, i, breaks[k + 1]))
+                edge.is_bridge = max(edge.is_bridge, _apart(ring, j, j + 1) > BRIDGE * _apart(ring, i, breaks[k + 1]))
         used += count
         first_edge[number + 1] = used
     return edges[:used].copy(), first_edge

@@ -12,7 +12,7 @@ from tile_segment.meshing.rings import SPACING, Rings
 from tile_segment.primitives import PLANE
 from tile_segment.shapes.surface import project
 
-REACH = 2.5  # spacings between corners that may become one
+JOINT_REACH = 2.5  # spacings between corners that may become one
 _NEAREST = 4  # corners that each is compared with
 _SHARED_WEIGHT = 1e9  # a corner that is shared already stays where it is
 
@@ -26,7 +26,7 @@ def share_corners(charts: Charts, corners: Mapping[int, Rings], tolerance: float
     xyz = charts.lift(own, rows)
     distance, other = (each.ravel() for each in cKDTree(xyz).query(xyz, min(_NEAREST + 1, len(xyz))))
     one = np.repeat(np.arange(len(xyz)), len(other) // len(xyz))
-    is_pair = (own[one] != own[other]) & (distance < REACH * np.minimum(rows[one, SPACING], rows[other, SPACING]))
+    is_pair = (own[one] != own[other]) & (distance < JOINT_REACH * np.minimum(rows[one, SPACING], rows[other, SPACING]))
     for a, b in ((one, other), (other, one)):
         is_pair &= np.abs(project(charts.shapes, own[a] + 1, xyz[b])[0]) < WELD * tolerance / 2
     is_shared = np.zeros(len(xyz), bool)

@@ -10,7 +10,7 @@ from tile_segment.kernels import kernel
 BATCH_POINTS = 200_000
 WHOLE_POINTS = 500_000  # the most in an instance that is not cut into patches
 PATCH_SPACINGS = 512  # along a patch's side
-HALO = 1 / 16  # of the side
+PATCH_HALO = 1 / 16  # of the side
 _ROW, _CUBE, _PLACE = 0, slice(1, 4), slice(4, 7)
 _WIDTH = 7
 
@@ -114,7 +114,7 @@ def _cubes(place: np.ndarray, is_whole: np.ndarray) -> tuple[np.ndarray, np.ndar
     for i in range(len(place)):
         for k in range(3):
             at = 0.0 if is_whole[i] else place[i, k]
-            low[k], high[k] = np.floor(at + 0.5 - HALO), np.floor(at + 0.5 + HALO) + 1
+            low[k], high[k] = np.floor(at + 0.5 - PATCH_HALO), np.floor(at + 0.5 + PATCH_HALO) + 1
         for x in range(low[0], high[0]):
             for y in range(low[1], high[1]):
                 for z in range(low[2], high[2]):

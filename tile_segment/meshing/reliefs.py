@@ -18,7 +18,7 @@ MOST_STEEP = 0.04  # the share of such triangles in a piece
 LAYERED = 0.7  # where triangles rise by this much of a piece's thickness, its layers are parted and not its ends
 FEWEST_POINTS = 100  # in a piece that is cut again
 OVERLAP = 2.0  # spacings
-AT_BORDER = 2.0  # times the tolerance, as the heights there are those of the nearest points
+ALONG_BORDER = 2.0  # times the tolerance, as the heights there are those of the nearest points
 MOST_ROUNDS = 40
 
 
@@ -95,7 +95,7 @@ def _border(rings: Rings, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     share = (np.arange(len(side)) - first[side]) / counts[side]
     uv = start[side] + share[:, None] * way[side]
     nearest = cKDTree(points[:, :2], balanced_tree=False, compact_nodes=False).query(uv)[1]
-    return np.column_stack([uv, points[nearest, 2:] * [1, AT_BORDER]]), first[rings.following][side], share == 0
+    return np.column_stack([uv, points[nearest, 2:] * [1, ALONG_BORDER]]), first[rings.following][side], share == 0
 
 
 def _border_misses(

@@ -5,18 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-# Columns of a row. The first three are a place on the ring and the point spacing there. Once the ring is straightened,
-# a row is the edge that starts near that place: its line is NORMAL . uv = OFFSET, and the normal points outwards.
-# IS_BRIDGE says that it spans a gap between points, and ON_CREASE that its line is shared with a neighbour.
-SPACING, NORMAL, OFFSET, ON_CREASE, IS_BRIDGE = 2, 3, 5, 6, 7
-EDGE_WIDTH = 8
+SPACING = 2  # a place on a ring is a point (u, v, spacing), as Shapely takes it, with the point spacing there for a z
+# Once a ring is straightened, it consists of these.
+EDGE = np.dtype(
+    [
+        ("start", "f8", 2),  # near where it starts
+        ("spacing", "f8"),
+        ("normal", "f8", 2),  # outwards; its line is normal . uv = offset
+        ("offset", "f8"),
+        ("on_crease", "i4"),  # whether that line is shared with a neighbour
+        ("is_bridge", "i4"),  # whether it spans a gap between points
+    ]
+)
 
 
 @dataclass(frozen=True)
 class Rings:
     """The surface lies to the left of each ring. An outer ring is followed by its holes."""
 
-    rows: np.ndarray  # (n, 2 or more), ring after ring
+    rows: np.ndarray  # (n, 3) places or (n,) of EDGE, ring after ring
     starts: np.ndarray  # (r + 1,) int64
     is_hole: np.ndarray  # (r,) bool
 

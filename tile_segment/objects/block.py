@@ -10,12 +10,12 @@ from tile_segment.geometry.union_find import label_count, renumber
 from tile_segment.merge.pieces import Rim
 from tile_segment.objects import grouping, network
 from tile_segment.objects.boxes import Hulls, patch_hulls
-from tile_segment.objects.graph import FARTHEST, make_graph
+from tile_segment.objects.graph import FARTHEST_NEIGHBOUR, make_graph
 from tile_segment.objects.operations import CpuOperations, sum_rows
 from tile_segment.objects.patches import Patches
 
 BLOCK_PATCHES = 80_000  # in a block's core, unless one job has more
-WIDEST = 60_000
+WIDEST_BLOCK = 60_000
 HALO, HALO_PATCHES = 24, 60_000
 CACHED_ROWS = 2048  # so many edges at a time stay in the processor's cache
 CAUTIONS = (1.5, 1.5, 0.6)  # logits, for linking patches and for each round of grouping
@@ -48,7 +48,7 @@ def split_blocks(counts: np.ndarray, boxes: np.ndarray) -> list[range]:
     """Runs of jobs, from their numbers of patches and their (2, 3) boxes. Jobs come in k-d order."""
 
     def split(jobs: range) -> list[range]:
-        narrow = np.ptp(boxes[jobs], axis=(0, 1)).max() <= WIDEST
+        narrow = np.ptp(boxes[jobs], axis=(0, 1)).max() <= WIDEST_BLOCK
         first, second = jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]
         if not (counts[first].any() and counts[second].any()) or (counts[jobs].sum() <= BLOCK_PATCHES and narrow):
             return [jobs]
@@ -82,7 +82,9 @@ def find_objects(
     votes = sum_rows(objects.classes[found[:core]], own, graph.blobs.area[:core], label_count(own))
     members = Members(np.arange(core), patches.instance[:core], patches.points[:core]).summed(own)
     inner, outer = patches.xyz[:core], patches.xyz[core:]
-    on_rim = np.isfinite(np.append(_distances(inner, outer, FARTHEST), _distances(outer, inner, FARTHEST)))
+    on_rim = np.isfinite(
+        np.append(_distances(inner, outer, FARTHEST_NEIGHBOUR), _distances(outer, inner, FARTHEST_NEIGHBOUR))
+    )
     rim = np.flatnonzero(on_rim & (piece >= 0))
     hulls = patch_hulls(patches, np.where(np.arange(len(piece)) < core, piece, np.int32(-1)))
     return own, ObjectPieces(votes, hulls, members, Rim(places[rim], piece[rim], rim < core, np.zeros(len(rim), bool)))

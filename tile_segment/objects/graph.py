@@ -13,8 +13,8 @@ from tile_segment.objects.patches import Patches
 from tile_segment.primitives import CYLINDER, FREE_FORM, NONE, PLANE
 
 SIZES = (1.0, 3.0, 8.0, 24.0)  # of the voxels at each level
-NODE_WIDTH, PATCH_WIDTH, PAIR_WIDTH = 16, 24, 16
-FARTHEST = 10  # voxels: no edge is longer
+NODE_WIDTH, PATCH_WIDTH, NODE_PAIR_WIDTH = 16, 24, 16
+FARTHEST_NEIGHBOUR = 10  # voxels: no edge is longer
 OWN_NODE = 6  # a surface with this area stays apart from others at the second level
 TOUCHING = 9  # nearest patches
 COLUMNS = (6, 24)  # the widths over which a patch's height is measured
@@ -24,7 +24,7 @@ COLUMNS = (6, 24)  # the widths over which a patch's height is measured
 class Level:
     features: np.ndarray  # (m, NODE_WIDTH) float32
     neighbours: np.ndarray  # (m, 16) int32, nearest first; a node fills what it lacks with itself
-    pairs: np.ndarray  # (m, 16, PAIR_WIDTH) float32
+    pairs: np.ndarray  # (m, 16, NODE_PAIR_WIDTH) float32
     parent: np.ndarray  # the node of each row of the level below; at the first level, each patch's surface
     share: np.ndarray  # float32: that row's part of the node's area
 
@@ -154,10 +154,10 @@ def _pair_features(
     xyz: np.ndarray, covariance: np.ndarray, normal: np.ndarray, surface: np.ndarray, neighbours: np.ndarray
 ) -> np.ndarray:
     """None depends on the sign of a normal. Edges that are too long are taken out of `neighbours`."""
-    out = np.empty((len(xyz), neighbours.shape[1], PAIR_WIDTH), np.float32)
+    out = np.empty((len(xyz), neighbours.shape[1], NODE_PAIR_WIDTH), np.float32)
     for i in range(len(xyz)):
         for k in range(neighbours.shape[1]):
-            if length(minus(vector(xyz[neighbours[i, k]], 0), vector(xyz[i], 0))) > FARTHEST:
+            if length(minus(vector(xyz[neighbours[i, k]], 0), vector(xyz[i], 0))) > FARTHEST_NEIGHBOUR:
                 neighbours[i, k] = i
             j, row = neighbours[i, k], out[i, k]
             edge, own, other = minus(vector(xyz[j], 0), vector(xyz[i], 0)), vector(normal[i], 0), vector(normal[j], 0)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tile_segment.geometry.arrays import Array
-from tile_segment.objects.graph import NODE_WIDTH, PAIR_WIDTH, PATCH_WIDTH, SIZES, Graph, Level
+from tile_segment.objects.graph import NODE_PAIR_WIDTH, NODE_WIDTH, PATCH_WIDTH, SIZES, Graph, Level
 from tile_segment.objects.operations import CHANNELS, Operations
 
 BLOCKS = (2, 2, 2, 1)  # at each level, on the way down and again on the way up
 BRANCH, EMBEDDING = 32, 8
 BRANCHES = ("semantic", "instance", "centroid", "distance")
-SHAPE_WIDTH, RELATION_WIDTH = 16, 32  # of a fragment, and of a pair of them
+FRAGMENT_WIDTH, RELATION_WIDTH = 16, 32  # of a fragment, and of a pair of them
 STRIDE = 8  # patch sizes for each unit of the centroid branch's output
 
 
@@ -66,7 +66,7 @@ def score_contacts(ops: Operations, graph: Graph, said: Prediction, edges: np.nd
     """The logit that both ends of each edge lie on one object."""
     first, second = graph.ends(edges)
     one, other = ops.take(said.latent, first), ops.take(said.latent, second)
-    pairs = graph.levels[0].pairs.reshape(-1, PAIR_WIDTH).take(edges, axis=0)
+    pairs = graph.levels[0].pairs.reshape(-1, NODE_PAIR_WIDTH).take(edges, axis=0)
     hidden = ops.linear("contact.hidden", abs(one - other), one[:, :16], other[:, :16], pairs)
     return ops.linear("contact.out", hidden, relu=False)[:, 0]
 
@@ -94,14 +94,14 @@ def weight_shapes(classes: int) -> dict[str, tuple[int, ...]]:
         dense |= {f"{way}.surface.hidden": square, f"{way}.surface.out": square}
         for name in (f"{way}{depth}.{number}" for depth, count in enumerate(BLOCKS) for number in range(count)):
             dense |= {f"{name}.{part}": square for part in ("near", "far", "out")}
-            shapes[f"{name}.pair"] = (PAIR_WIDTH, CHANNELS)
+            shapes[f"{name}.pair"] = (NODE_PAIR_WIDTH, CHANNELS)
     for depth in range(len(SIZES) - 1):
         dense |= {f"pool{depth}.hidden": (CHANNELS + NODE_WIDTH, CHANNELS), f"pool{depth}.out": square}
     for name in BRANCHES:
         dense |= {f"{name}.hidden": (CHANNELS, BRANCH), f"{name}.out": (BRANCH, 16)}
     dense["semantic.out"] = (BRANCH, -(-classes // 16) * 16)
-    dense |= {"contact.latent": (CHANNELS, 32), "contact.hidden": (64 + PAIR_WIDTH, 32), "contact.out": (32, 16)}
-    dense["fragment"] = (3 * BRANCH + SHAPE_WIDTH, 96)
+    dense |= {"contact.latent": (CHANNELS, 32), "contact.hidden": (64 + NODE_PAIR_WIDTH, 32), "contact.out": (32, 16)}
+    dense["fragment"] = (3 * BRANCH + FRAGMENT_WIDTH, 96)
     for name in ("suppress", "assign"):
         dense |= {f"{name}.encode": (96, 32), f"{name}.first": (96 + RELATION_WIDTH, 96)}
         dense |= {f"{name}.second": (96, 48), f"{name}.out": (48, 16)}

@@ -10,7 +10,7 @@ from tile_segment.geometry.lanes import WIDTH, larger, load, store
 from tile_segment.geometry.union_find import label_count
 from tile_segment.inference.cpu import dense
 from tile_segment.kernels import inline, kernel
-from tile_segment.objects.graph import PAIR_WIDTH, Level
+from tile_segment.objects.graph import NODE_PAIR_WIDTH, Level
 
 CHANNELS = 4 * WIDTH
 
@@ -61,7 +61,7 @@ def edge_values(pair: np.ndarray, weight: np.ndarray, far: np.ndarray, row: int)
     """pair @ weight + far[row], in four sets of lanes."""
     at = row * CHANNELS
     a, b, c, d = load(far, at), load(far, at + WIDTH), load(far, at + 2 * WIDTH), load(far, at + 3 * WIDTH)
-    for f in range(PAIR_WIDTH):
+    for f in range(NODE_PAIR_WIDTH):
         at, value = f * CHANNELS, pair[f]
         a, b = a + load(weight, at) * value, b + load(weight, at + WIDTH) * value
         c, d = c + load(weight, at + 2 * WIDTH) * value, d + load(weight, at + 3 * WIDTH) * value

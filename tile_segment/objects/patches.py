@@ -14,7 +14,7 @@ from tile_segment.primitives import FREE_FORM, PLANE
 FEW = 12  # points: a voxel of two or four times the size that holds no more is not divided
 WIDE = 1500  # the area of a surface whose interior is not divided either
 LOOSE = 0.8  # nor is a voxel with more than this share of its points on no surface, as in foliage
-WIDEST = 4
+WIDEST_PATCH = 4
 STEPS = 1024  # positions within a patch size are summed as integers, so that point order has no say
 
 
@@ -44,7 +44,7 @@ def make_patches(
     xyz: np.ndarray, instance: np.ndarray, primitives: np.ndarray, areas: np.ndarray
 ) -> tuple[Patches, np.ndarray]:
     """The patches, and each point's. `primitives` and `areas` have a row for each instance, from instance 1."""
-    corner = np.floor(xyz.min(axis=0) / WIDEST) * WIDEST if len(xyz) else np.zeros(3)
+    corner = np.floor(xyz.min(axis=0) / WIDEST_PATCH) * WIDEST_PATCH if len(xyz) else np.zeros(3)
     steps, keys = _quantise(np.ascontiguousarray(xyz), corner)
     wide = np.append(False, np.isin(primitives, (PLANE, FREE_FORM)) & (areas > WIDE))
     of_point, origins, owner = _divide(keys, np.argsort(keys), steps, instance.astype(np.int64), wide)
@@ -107,7 +107,7 @@ def _divide(
 def _sum(steps: np.ndarray, of_point: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, ...]:
     m = len(origins)
     points, sums, squares = np.zeros(m, np.int64), np.zeros((m, 3), np.int64), np.zeros((m, 3, 3), np.int64)
-    low, high = np.full((m, 3), WIDEST * STEPS), np.zeros((m, 3), np.int64)
+    low, high = np.full((m, 3), WIDEST_PATCH * STEPS), np.zeros((m, 3), np.int64)
     for p in range(len(steps)):
         g = of_point[p]
         points[g] += 1

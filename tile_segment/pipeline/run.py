@@ -19,14 +19,18 @@ from tile_segment.pipeline.execution.resources import choose_resources
 from tile_segment.pipeline.execution.runner import Runner
 from tile_segment.pipeline.results import Labels, Result
 from tile_segment.pipeline.stages.convert import convert_to_las
-from tile_segment.pipeline.stages.jobs import find_pieces, stitch_pieces
+from tile_segment.pipeline.stages.findings import Findings
+from tile_segment.pipeline.stages.jobs import find_pieces
 from tile_segment.pipeline.stages.labels import NORMALS, Labeller, dimensions
-from tile_segment.pipeline.stages.report import write_report
+from tile_segment.pipeline.stages.report import facts_of, write_report
 from tile_segment.pipeline.stages.sampling import Sampler
+from tile_segment.pipeline.stages.stitch import stitch_pieces
 from tile_segment.pipeline.stages.survey import plan_jobs
 from tile_segment.pipeline.stages.tile import split_into_tiles
-from tile_segment.pipeline.stages.write import objects_of, read_ahead, table_of, write_staged
+from tile_segment.pipeline.stages.write import read_ahead, write_staged
 from tile_segment.storage import files
+from tile_segment.storage.exports.instances import instance_table
+from tile_segment.storage.exports.objects import object_table
 from tile_segment.storage.exports.outputs import Outputs, choose_outputs
 from tile_segment.storage.scans import las
 from tile_segment.storage.scans.arrays import ArraySource
@@ -48,16 +52,28 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Runner) -> Labeller:
+def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Runner) -> Findings:
     tiles = split_into_tiles(scene, settings, runner)
     jobs = plan_jobs(scene, tiles, settings, runner)
-    pieces = find_pieces(jobs, model_digest, settings, runner)
-    instances = stitch_pieces(pieces, settings, runner)
-    if not settings.objects:
-        return Labeller(scene, pieces, instances, None, runner)
-    from tile_segment.pipeline.stages.objects import group_objects
+    merged = find_pieces(jobs, model_digest, settings, runner)
+    stitched, url = stitch_pieces(merged, jobs.plan, settings.min_points, runner)
+    objects = None
+    if settings.objects:
+        from tile_segment.pipeline.stages.objects import group_objects
 
-    return Labeller(scene, pieces, instances, group_objects(pieces, instances, runner), runner)
+        objects = group_objects(jobs, merged, stitched, url, settings, runner)
+    return Findings(
+        url=objects.url if objects else url,
+        labeller=Labeller(scene, jobs, merged, stitched, objects, runner),
+        table=instance_table(stitched.instances, scene, tiles.frame, stitched.scale),
+        object_table=objects
+        and object_table(objects.objects.table, objects.classes, scene, tiles.frame, objects.metres),
+        classes=objects.classes if objects else {},
+        scale=stitched.scale,
+        jobs=len(jobs.plan),
+        cells=int(stitched.cells.sum()),
+        edges=merged.edges,
+    )
 
 
 @files.naming_remote_faults()
@@ -84,7 +100,7 @@ def run_files(
     device = "" if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
     files.make_folder(outputs.folder)
 
-    with naming_a_full_disk(work_url, outputs.folder), open_work(work_url) as work:
+    with naming_a_full_disk(work_url, outputs.folder), open_work(work_url, keep) as work:
         work.record(inputs=urls, outputs=outputs.all, model=digest, settings=settings.model_dump())
         runner = Runner(work, resources, Tracker(reporter), None)
         try:
@@ -101,7 +117,7 @@ def run_files(
             scene = file_scene(sources, settings.classes, settings.bounds)
             work.record(identities=[source.identity for source in sources], points=scene.points, machine=device)
             attempt = partial(_label_and_write, scene, sources, digest, outputs, settings, runner)
-            labeller, staged = _mending(attempt, reporter)
+            found, staged = _mending(attempt, reporter)
         except TileSegmentError as error:
             begun = any(stage.done for stage in runner.tracker.stages.values())
             if work.is_new and (isinstance(error, UnusableSceneError) or not begun):
@@ -114,7 +130,7 @@ def run_files(
             work.record(publishing=[], finished=True)
         else:
             work.discard()
-    return _summarise(labeller, outputs, runner.tracker, work_url if keep else None)
+    return _summarise(found, scene, outputs, runner.tracker, work_url if keep else None)
 
 
 def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Labels:
@@ -128,8 +144,8 @@ def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Label
     with open_work(f"memory://tile-segment-{uuid.uuid4().hex}") as work:
         try:
             runner = Runner(work, resources, Tracker(reporter), None)
-            labeller = label_scene(scene, digest, settings, runner)
-            parts = read_ahead(labeller.label, range(len(scene.ranges)), resources.cores)
+            found = label_scene(scene, digest, settings, runner)
+            parts = read_ahead(found.labeller.label, range(len(scene.ranges)), resources.cores)
             for part, labelled in zip(scene.ranges, parts, strict=True):
                 rows = cast(ArraySource, scene.sources[part.source]).rows[part.start : part.stop]
                 for name, column in labelled.items():
@@ -138,8 +154,8 @@ def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Label
             work.discard()
     normals = np.column_stack([values[name] for name in NORMALS])
     denoised = xyz - np.nan_to_num(values["residual"][:, None] * normals)
-    objects = values.get("object"), values.get("object_class"), objects_of(labeller)
-    return Labels(values["instance"], values["primitive"], table_of(labeller), normals, denoised, *objects)
+    objects = values.get("object"), values.get("object_class"), found.object_table
+    return Labels(values["instance"], values["primitive"], found.table, normals, denoised, *objects)
 
 
 def _check_model(settings: Settings) -> str:
@@ -151,13 +167,15 @@ def _check_model(settings: Settings) -> str:
 
 def _label_and_write(
     scene: Scene, sources: list[las.Source], digest: str, outputs: Outputs, settings: Settings, runner: Runner
-) -> tuple[Labeller, list[str]]:
-    labeller = label_scene(scene, digest, settings, runner)
-    folder = runner.work.folder("write", labeller.url, outputs.all, settings.colour)
-    sampler, staged = Sampler(labeller, folder), outputs.stage(folder.rpartition("-")[2])
-    write_staged(sampler, sources, outputs, staged[:-1], runner)
-    write_report(sampler, sources[0], outputs, staged[-1], runner)
-    return labeller, staged
+) -> tuple[Findings, list[str]]:
+    found = label_scene(scene, digest, settings, runner)
+    folder = runner.work.folder("write", found.url, outputs.all, settings.colour)
+    sampler, staged = Sampler(found.labeller, folder), outputs.stage(folder.rpartition("-")[2])
+    tables = {outputs.table: found.table} | ({outputs.object_table: found.object_table} if outputs.object_table else {})
+    write_staged(sampler, sources, tables, outputs, staged[:-1], settings, runner)
+    facts = facts_of(found, sources[0], outputs.inputs, settings, runner.work.manifest["machine"], runner.tracker)
+    write_report(sampler, found.table, facts, staged[-1], runner)
+    return found, staged
 
 
 def _mending(attempt: Callable[[], T], reporter: Reporter) -> T:
@@ -174,24 +192,22 @@ def _mending(attempt: Callable[[], T], reporter: Reporter) -> T:
             files.remove(error.url)
 
 
-def _summarise(labeller: Labeller, outputs: Outputs, tracker: Tracker, work: str | None) -> Result:
-    found, scale = labeller.stitched.instances.table, labeller.stitched.scale
-    counts = np.bincount(found.primitive, minlength=len(primitives.NAMES)).tolist()
-    scene, objects = labeller.scene, objects_of(labeller)
+def _summarise(found: Findings, scene: Scene, outputs: Outputs, tracker: Tracker, work: str | None) -> Result:
+    counts, objects, scale = Counter(found.table["primitive"].to_pylist()), found.object_table, found.scale
     return Result(
         outputs=list(outputs.scans),
         table=outputs.table,
         report=outputs.report,
         points=sum(las.open_source(url, "m").points for url in outputs.scans) if scene.bounds else scene.points,
-        labelled=int(found.points.sum()),
-        cells=int(labeller.stitched.cells.sum()),
-        jobs=len(labeller.tasks.jobs.plan),
-        instances={name: count for name, count in zip(primitives.NAMES, counts, strict=True) if count},
+        labelled=int(found.table["points"].to_numpy().sum()),
+        cells=found.cells,
+        jobs=found.jobs,
+        instances={name: counts[name] for name in primitives.NAMES if counts[name]},
         voxel_size=scale.voxel,
         noise=scale.noise,
         seconds=tracker.seconds,
         objects=dict(Counter(objects["class_name"].to_pylist()).most_common()) if objects is not None else None,
         object_table=outputs.object_table,
         work=work,
-        edges=labeller.tasks.inferred if labeller.tasks.settings.keep_edges else None,
+        edges=found.edges,
     )

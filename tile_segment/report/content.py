@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tile_segment import primitives
 from tile_segment.report import palette
 from tile_segment.report.packing import pack, pack_positions
-from tile_segment.report.sample import Sample
+from tile_segment.report.sample import DrawnPoints
 
 MOST_INSTANCES = 20_000
 _ERROR_LEVELS = 254  # the next value stands for no fitted surface
@@ -43,7 +43,7 @@ class Facts:
     version: str
 
 
-def describe(sample: Sample, table: pa.Table, facts: Facts) -> dict[str, object]:
+def describe(sample: DrawnPoints, table: pa.Table, facts: Facts) -> dict[str, object]:
     """Positions are metres from the middle of the sample, so that they suit a GPU's float32."""
     few = slice(None, None, len(sample.xyz) // 10_000 + 1)
     middle = np.median(sample.xyz[few], axis=0) if len(sample.xyz) else np.zeros(3)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tile_segment.report.content import Facts, describe
 from tile_segment.report.packing import as_script, pack, pack_positions
-from tile_segment.report.sample import Sample
+from tile_segment.report.sample import DrawnPoints
 
 FORMAT_VERSION = 1
 MOST_BYTES = 20_000_000
@@ -22,7 +22,7 @@ _MARK = f'<meta name="generator" content="tile-segment report, format {FORMAT_VE
 _DATA, _MODEL = (re.compile(f'<script id="{name}" type="application/json">([^<]*)') for name in ("data", "model"))
 
 
-def build_report(sample: Sample, table: pa.Table, facts: Facts) -> str:
+def build_report(sample: DrawnPoints, table: pa.Table, facts: Facts) -> str:
     style, script = _part("style.css"), "\n".join(_part(f"{name}.js") for name in _SCRIPTS)
     fixed = {"mark": _MARK, "style": style, "script": script, "style_hash": _hash(style), "script_hash": _hash(script)}
     while True:

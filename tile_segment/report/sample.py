@@ -10,7 +10,7 @@ _DRAWS_PER_RUN = 4
 
 
 @dataclass(frozen=True)
-class Sample:
+class DrawnPoints:
     """In the order of the tile store, where neighbours follow each other."""
 
     xyz: np.ndarray  # (n, 3) float64 metres
@@ -22,7 +22,7 @@ class Sample:
     object_class: np.ndarray | None = None  # (n,) uint8
 
     @classmethod
-    def join(cls, parts: Sequence["Sample"]) -> "Sample":
+    def join(cls, parts: Sequence["DrawnPoints"]) -> "DrawnPoints":
         if not parts:
             none = np.empty((0, 3))
             return cls(none, none.astype(np.int8), *(np.empty(0, kind) for kind in (np.float32, np.uint32, np.uint8)))
@@ -32,9 +32,9 @@ class Sample:
     def columns(self) -> dict[str, np.ndarray]:
         return {field.name: values for field in fields(self) if (values := getattr(self, field.name)) is not None}
 
-    def thinned(self, rate: float) -> "Sample":
+    def thinned(self, rate: float) -> "DrawnPoints":
         rows = draw_rows(len(self.xyz), rate, seed=0)
-        return Sample(**{name: values[rows] for name, values in self.columns.items()})
+        return DrawnPoints(**{name: values[rows] for name, values in self.columns.items()})
 
 
 def draw_rows(count: int, rate: float, seed: int) -> np.ndarray:

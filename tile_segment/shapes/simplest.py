@@ -20,7 +20,7 @@ FLAT, FLAT_VOTES = 1.2, 0.8  # a plane within this many times the unevenness, wi
 PERFECT = 1.05 * QUIETEST  # times the noise: no shape can come closer
 BEHIND = 1.1  # times the best rms, after a few steps: it will not catch up
 LEAST_CURVED = 12  # samples
-SAMPLES_PER_PARAMETER = 2.5
+SAMPLES_TO_FIT = 2.5
 
 
 @subroutine
@@ -40,7 +40,7 @@ def simplest_shape(sample: np.ndarray, votes: np.ndarray, local: float, curved: 
     record = best.gain - price * FREEDOM[PLANE] + VOTE_WORTH * votes[PLANE]
     for kind in range(CYLINDER, TORUS + 1):
         is_perfect = best.share > NEARLY_ALL and best.sigma < PERFECT * best.noise
-        if is_perfect or len(sample) < SAMPLES_PER_PARAMETER * FREEDOM[kind]:
+        if is_perfect or len(sample) < SAMPLES_TO_FIT * FREEDOM[kind]:
             break
         trial, least = best, np.inf
         for place, direction in axes:

@@ -21,7 +21,7 @@ from tile_segment.geometry.planes import CELL_WIDTH
 from tile_segment.inference.network import weight_shapes
 
 FORMAT, FIRST_FORMAT = "tile-segment weights 2", "tile-segment weights 1"
-OBJECTS = "objects."
+OBJECT_PREFIX = "objects."
 SHIPPED = Path(__file__).parents[1] / "inference" / "primitivenet.safetensors"
 SHIPPED_OBJECTS = Path(__file__).parents[1] / "objects" / "asnet.safetensors"
 SCALE = Path(__file__).parents[1] / "inference" / "scale" / "scale.safetensors"
@@ -44,8 +44,8 @@ class Weights:
 
     def part(self, objects: bool) -> "Weights":
         """One of the two networks, without its prefix. It has no tensors if the file lacks it."""
-        own = (name for name in self.tensors if name.startswith(OBJECTS) == objects)
-        return Weights({name.removeprefix(OBJECTS): self.tensors[name] for name in own}, self.metadata)
+        own = (name for name in self.tensors if name.startswith(OBJECT_PREFIX) == objects)
+        return Weights({name.removeprefix(OBJECT_PREFIX): self.tensors[name] for name in own}, self.metadata)
 
 
 def read_weights(path: str) -> Weights:

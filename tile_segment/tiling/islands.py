@@ -5,7 +5,7 @@ import numpy as np
 from tile_segment.tiling.job import EVERYWHERE
 
 MOST_SAMPLES = 200_000  # of a sample, which is in random order
-LEAST_SAMPLES = 32  # on each side of a gap, unless the gap is most of the scene
+ISLAND_SAMPLES = 32  # on each side of a gap, unless the gap is most of the scene
 NARROWEST = 1 / 64  # of the scene's width. It bounds how many islands there can be in a row
 SPACINGS = 16  # a gap is at least this wide, in the spacing that the points would have on a square
 
@@ -22,7 +22,7 @@ def find_islands(sample: np.ndarray, rate: float, box: np.ndarray = EVERYWHERE) 
     for axis, row in sorted(zip(*np.nonzero(gaps > least), strict=True), key=lambda at: -gaps[at]):
         cut = columns[axis, row] + gaps[axis, row] / 2
         sides = sample[sample[:, axis] < cut], sample[sample[:, axis] >= cut]
-        is_sure = min(map(len, sides)) >= LEAST_SAMPLES or gaps[axis, row] > width / 2
+        is_sure = min(map(len, sides)) >= ISLAND_SAMPLES or gaps[axis, row] > width / 2
         if is_sure and gaps[axis, row] > min(np.ptp(side, axis=0).max() for side in sides):
             lower, upper = box.copy(), box.copy()
             lower[1, axis] = upper[0, axis] = cut

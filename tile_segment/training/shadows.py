@@ -25,7 +25,7 @@ POINTS = {"gaps": 15_000, "blocks": 30_000, "room": 250_000, "plant": 250_000, "
 # Where the inside of a solid is sought: spans from the middle of a gap, across it and above it.
 PLACES, LIFTS = (-0.2, 0, 0.2), (0, 0.2, 0.5)
 HIDDEN = 64
-STEPS = 12000
+JUDGE_STEPS = 12000
 
 
 def gap_examples(scan: Scan, is_part: bool, engine: CpuEngine) -> np.ndarray:
@@ -63,7 +63,7 @@ def gap_examples(scan: Scan, is_part: bool, engine: CpuEngine) -> np.ndarray:
     return np.column_stack([gap_features(groups, shapes, outlines, gaps), join, weight]).astype(np.float32)
 
 
-def fit_judge(examples: np.ndarray, steps: int = STEPS) -> dict[str, np.ndarray]:
+def fit_judge(examples: np.ndarray, steps: int = JUDGE_STEPS) -> dict[str, np.ndarray]:
     random, table = torch.Generator().manual_seed(0), torch.from_numpy(examples)
     judge = {}
     for layer, shape in enumerate([(table.shape[1] - 2, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN,)]):

@@ -9,7 +9,7 @@ from tile_segment.configs.recipe import Recipe, load_recipe
 from tile_segment.inference.devices import pick_device
 from tile_segment.inference.network import predict, weight_shapes
 from tile_segment.inference.tensors import TorchEngine
-from tile_segment.storage.weights import OBJECTS, Weights, load_weights, read_weights
+from tile_segment.storage.weights import OBJECT_PREFIX, Weights, load_weights, read_weights
 from tile_segment.training.datasets import labelled_crops, simulated_crops
 from tile_segment.training.descent import Report, descend, initial_weights, read_checkpoint, save_model
 from tile_segment.training.engine import TrainingEngine
@@ -40,7 +40,7 @@ def train(
         return batch_losses(weights, crops, plan, random)
 
     tensors = descend(output, state, plan, step, where, bool(start_from), report)
-    tensors |= {OBJECTS + name: tensor for name, tensor in other.tensors.items()}
+    tensors |= {OBJECT_PREFIX + name: tensor for name, tensor in other.tensors.items()}
     save_model(output, tensors, about | {"classes": json.dumps(other.classes)})
 
 

@@ -19,7 +19,7 @@ from tile_segment.inference.gpu.formulas import (
     trusted_weights,
 )
 
-PAIR, PLANE = tl.constexpr(PAIR_WIDTH), tl.constexpr(PLANE_WIDTH)
+PAIR, PLANE_COLUMNS = tl.constexpr(PAIR_WIDTH), tl.constexpr(PLANE_WIDTH)
 CELL, TRAITS = tl.constexpr(CELL_WIDTH), tl.constexpr(TRAIT_WIDTH)
 
 
@@ -47,7 +47,7 @@ def _edges(xyz: tensor, row: tensor, ends: tensor) -> tl.tuple:
 
 @triton.jit
 def _plane(planes: tensor, row: tensor) -> tl.tuple:
-    at = planes + row * PLANE
+    at = planes + row * PLANE_COLUMNS
     x, y, z = tl.load(at), tl.load(at + 1), tl.load(at + 2)
     return x, y, z, tl.load(at + 3), tl.load(at + 4), tl.load(at + 5), tl.load(at + 6), tl.load(at + 7)
 
@@ -71,8 +71,8 @@ def local_planes(
     edge = _edges(xyz, row, _ends(neighbours, row, ranks))
     first = _edges(xyz, row, _ends(neighbours, row, tl.load(trials + ranks)))
     second = _edges(xyz, row, _ends(neighbours, row, tl.load(trials + WIDTH + ranks)))
-    _put(smooth, row, exists, fit_plane(edge, tl.full((BLOCK, WIDTH), 1.0, tl.float32)), PLANE)
-    _put(sharp, row, exists, fit_plane(edge, sharp_weights(edge, first, second, ranks.to(tl.float32))), PLANE)
+    _put(smooth, row, exists, fit_plane(edge, tl.full((BLOCK, WIDTH), 1.0, tl.float32)), PLANE_COLUMNS)
+    _put(sharp, row, exists, fit_plane(edge, sharp_weights(edge, first, second, ranks.to(tl.float32))), PLANE_COLUMNS)
 
 
 @kernel
@@ -80,7 +80,7 @@ def refit(xyz: tensor, neighbours: tensor, logits: tensor, out: tensor, count: t
     row, exists = _rows(count, BLOCK)
     ranks = tl.arange(0, WIDTH)[None, :]
     weight = trusted_weights(tl.load(logits + row * WIDTH + ranks))
-    _put(out, row, exists, fit_plane(_edges(xyz, row, _ends(neighbours, row, ranks)), weight), PLANE)
+    _put(out, row, exists, fit_plane(_edges(xyz, row, _ends(neighbours, row, ranks)), weight), PLANE_COLUMNS)
 
 
 @kernel

@@ -11,7 +11,7 @@ from triton.language import tensor
 
 from tile_segment.inference.gpu.formulas import WIDTH, kernel
 
-LEAF_CELLS = 32
+WARP_CELLS = 32
 # A candidate is one int64: the bits of its squared distance, which order as the distance does, then its index.
 VACANT = tl.constexpr(0x7F800000 << 32)  # infinitely far
 SPENT = tl.constexpr(0x7FFFFFFF << 32)  # beyond that: already written out
@@ -20,7 +20,7 @@ SPENT = tl.constexpr(0x7FFFFFFF << 32)  # beyond that: already written out
 def box_tree(xyz: torch.Tensor, fan: int) -> list[torch.Tensor]:
     """The leaves' boxes and two levels above them. A box is a row of six: its low corner, then minus its high one."""
     levels = [torch.cat([xyz, -xyz], 1)]
-    for children in (LEAF_CELLS, fan, fan):
+    for children in (WARP_CELLS, fan, fan):
         padded = torch.nn.functional.pad(levels[-1], (0, 0, 0, -len(levels[-1]) % children), value=torch.inf)
         levels.append(padded.view(-1, children, 6).amin(1))
     return levels[1:]

@@ -31,7 +31,7 @@ class TritonEngine(GpuEngine):
         """`fan` is the number of children of a box in the search tree."""
         out = xyz.new_empty(len(xyz), WIDTH, dtype=torch.int32)
         boxes = neighbours.box_tree(xyz, fan)
-        self.launch(neighbours.search, neighbours.LEAF_CELLS, xyz, *boxes, out, FAN=fan, num_warps=1)
+        self.launch(neighbours.search, neighbours.WARP_CELLS, xyz, *boxes, out, FAN=fan, num_warps=1)
         return out
 
     def convolve(self, name: str, x: Tensor, level: Level) -> Tensor:

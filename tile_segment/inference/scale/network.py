@@ -4,7 +4,7 @@ from tile_segment.geometry.arrays import Array
 from tile_segment.inference.network import Engine
 from tile_segment.inference.scale.features import VOXEL_POINTS, WIDTHS, Survey
 
-CHANNELS = 32
+SCALE_CHANNELS = 32
 OUTPUTS = 5
 
 
@@ -29,9 +29,15 @@ def _context(engine: Engine, survey: Survey, x: Array, depth: int) -> Array:
 
 
 def weight_shapes() -> dict[str, tuple[int, ...]]:
-    inputs = {"embed0": WIDTHS[0], "fine": CHANNELS, "mix": 2 * CHANNELS}
+    inputs = {"embed0": WIDTHS[0], "fine": SCALE_CHANNELS, "mix": 2 * SCALE_CHANNELS}
     for depth in range(1, len(VOXEL_POINTS)):
-        inputs |= {f"embed{depth}": CHANNELS + WIDTHS[1], f"down{depth}": 27 * CHANNELS, f"up{depth - 1}": 2 * CHANNELS}
+        inputs |= {
+            f"embed{depth}": SCALE_CHANNELS + WIDTHS[1],
+            f"down{depth}": 27 * SCALE_CHANNELS,
+            f"up{depth - 1}": 2 * SCALE_CHANNELS,
+        }
     del inputs["up0"]
-    shapes = {name: (width, CHANNELS) for name, width in inputs.items()} | {"fields": (CHANNELS + WIDTHS[0], 16)}
+    shapes = {name: (width, SCALE_CHANNELS) for name, width in inputs.items()} | {
+        "fields": (SCALE_CHANNELS + WIDTHS[0], 16)
+    }
     return {f"{n}.weight": shape for n, shape in shapes.items()} | {f"{n}.bias": s[1:] for n, s in shapes.items()}

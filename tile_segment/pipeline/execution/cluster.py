@@ -49,7 +49,7 @@ class Cluster:
         self._ask(partial(_check_sight, self.shared))
         devices = Counter(self._ask(partial(_device_name, self.device)).values())
         text = ", ".join(f"{count} on {name}" for name, count in devices.items())
-        if self.device == "cuda" and set(devices) == {"CPU"}:
+        if self.device == "cuda" and devices and all(name.startswith("CPU") for name in devices):
             text += "; inference waits for one with a GPU"
         return f"Dask workers: {text or 'none yet, so the run waits for them'}"
 

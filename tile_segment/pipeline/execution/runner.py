@@ -1,17 +1,19 @@
-"""Runs stages as Dask graphs, on this machine's threads or on a cluster, and skips what is already there."""
+"""Runs stages as Dask graphs, on this machine's threads or processes or on a cluster, and skips what is already there."""
 
 import os
 import time
 import uuid
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
 
 from tile_segment.pipeline.execution import handover
+from tile_segment.pipeline.execution.pools import processes
 from tile_segment.pipeline.execution.progress import Tracker
 from tile_segment.pipeline.execution.resources import Resources
 from tile_segment.storage import files
@@ -43,7 +45,15 @@ class Stage:
 class Runner:
     def __init__(self, work: WorkDir, resources: Resources, tracker: Tracker, cluster: "Cluster | None") -> None:
         self.work, self.resources, self.tracker, self.cluster = work, resources, tracker, cluster
-        self._saved = 0.0
+        self._saved, self._processes = 0.0, cast(Executor | None, None)
+
+    @contextmanager
+    def on_processes(self, task_bytes: int) -> Iterator[None]:
+        """For stages whose tasks hold the interpreter lock. A cluster's workers are processes already."""
+        count = self.resources.tasks_at_once(task_bytes)
+        with processes(count) if count > 1 and not self.cluster else nullcontext() as self._processes:
+            yield
+        self._processes = None
 
     def threads_per_task(self, tasks: int) -> int:
         """Cores that would idle go to the tasks. A cluster's workers decide for themselves what runs at once."""
@@ -84,6 +94,11 @@ class Runner:
         self._save()
         if owners and self.cluster:
             self.cluster.run(graph, list(owners), [key for key, stage in owners.items() if stage.for_gpu], finished)
+        elif owners and self._processes:
+            from dask.multiprocessing import get
+
+            options = {"pool": self._processes, "optimize_graph": False, "chunksize": 1}
+            get(graph, list(owners), callbacks=_after_each(finished), **options)
         elif owners:
             self._on_threads(graph, list(owners), finished, self.resources.tasks_at_once(task_bytes))
         for name, seconds in busy.items():  # overlapping stages share the time by how busy each was
@@ -92,9 +107,8 @@ class Runner:
 
     def _on_threads(self, graph: dict, keys: list[Key], finished: Callable[[Key, float], None], threads: int) -> None:
         pool = ThreadPoolExecutor(threads)
-        callbacks = [(None, None, None, lambda key, seconds, *_: finished(key, seconds), None)]
         try:
-            dask.threaded.get(graph, keys, pool=pool, callbacks=callbacks)
+            dask.threaded.get(graph, keys, pool=pool, callbacks=_after_each(finished))
         except Exception:
             self.tracker.stopped = True
             pool.shutdown(cancel_futures=True)  # no task may outlive the lock on the work directory
@@ -110,6 +124,10 @@ class Runner:
     def _save(self) -> None:
         self._saved = time.monotonic()
         self.work.record(stages=self.tracker.as_json())
+
+
+def _after_each(finished: Callable[[Key, float], None]) -> list[tuple]:
+    return [(None, None, None, lambda key, seconds, *_: finished(key, seconds), None)]
 
 
 def _timed(admit: Callable[[], None] | None, task: Callable[[int], None], number: int, before: object) -> float:

@@ -1,8 +1,8 @@
-"""The stages that work on jobs: infer and merge each one, then stitch their pieces into instances."""
+"""The stages that work on jobs: infer and merge each one."""
 
 import threading
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,13 +14,12 @@ from tile_segment.inference.job import score_edges
 from tile_segment.merge.job.decisions import Centres, Inference, decide
 from tile_segment.merge.job.merging import Ground, make_ground, merge_job
 from tile_segment.merge.pieces import Pieces
-from tile_segment.merge.scene.scale import Scale, job_scale, scene_scale
-from tile_segment.merge.scene.stitch import District, Instances, stitch_district, stitch_scene
+from tile_segment.merge.scene.scale import Scale, job_scale
 from tile_segment.pipeline.execution import handover
-from tile_segment.pipeline.execution.resources import DISTRICT_BYTES_PER_POINT, JOB_BYTES_PER_POINT
+from tile_segment.pipeline.execution.resources import JOB_BYTES_PER_POINT
 from tile_segment.pipeline.execution.runner import Runner, Stage
 from tile_segment.pipeline.stages.survey import Jobs
-from tile_segment.storage.weights import load_judge, load_scale_weights, load_weights
+from tile_segment.storage.weights import load_scale_weights, load_weights
 from tile_segment.storage.work import tables
 from tile_segment.storage.work.labels import StoredLabels, write_labels
 from tile_segment.storage.work.tiles import Selection
@@ -37,27 +36,18 @@ class MergedJob:
 
 
 @dataclass(frozen=True)
-class JoinedDistrict:
-    district: District
-    counts: np.ndarray  # (jobs, 2): each one's pieces and cells
-    scale: Scale
+class Merged:
+    """Where each job's results are."""
+
+    folder: str  # its name stands for everything here
+    pieces: list[str]  # of MergedJob
+    labels: list[str]
+    geometry: bool  # whether the labels have it
+    edges: str | None  # the folder of the edges, if they are kept
 
 
 @dataclass(frozen=True)
-class Stitched:
-    instances: Instances
-    pieces: np.ndarray  # (jobs,) how many each job has
-    cells: np.ndarray  # (jobs,)
-    scale: Scale
-
-    def of_job(self, job: int) -> np.ndarray:
-        """The instance of each of a job's pieces. Piece -1 finds a last 0."""
-        first = self.pieces[:job].sum()
-        return np.append(self.instances.of_piece[first : first + self.pieces[job]], np.uint32(0))
-
-
-@dataclass(frozen=True)
-class JobTasks:
+class _Tasks:
     """The tasks of the infer and merge stages, and the names of what they write."""
 
     jobs: Jobs
@@ -106,51 +96,19 @@ class JobTasks:
         return JobPoints(stored.xyz, plan.core(job), plan.district_of(job)), stored
 
 
-def find_pieces(jobs: Jobs, model_digest: str, settings: Settings, runner: Runner) -> JobTasks:
+def find_pieces(jobs: Jobs, model_digest: str, settings: Settings, runner: Runner) -> Merged:
     inferred = runner.work.folder("infer", jobs.folder, model_digest, settings.voxel_size, settings.keep_edges)
     merged = runner.work.folder("merge", inferred, settings.rule, settings.geometry)
     numbers, sizes = range(len(jobs.plan)), jobs.plan.points.tolist()
     job_bytes = JOB_BYTES_PER_POINT * int((jobs.plan.points + jobs.plan.halo_points).max(initial=0))
-    tasks = JobTasks(jobs, settings, model_digest, inferred, merged, runner.threads_per_task(len(numbers)))
+    tasks = _Tasks(jobs, settings, model_digest, inferred, merged, runner.threads_per_task(len(numbers)))
     runner.run(
         Stage("infer", tasks.infer, [[tasks.inference(job)] for job in numbers], sizes, for_gpu=True),
         Stage("merge", tasks.merge, [[tasks.pieces(job), tasks.labels(job)] for job in numbers], sizes),
         task_bytes=job_bytes,
     )
-    return tasks
-
-
-def stitch_pieces(tasks: JobTasks, settings: Settings, runner: Runner) -> str:
-    """Returns where the Stitched result is."""
-    folder = runner.work.folder("stitch", tasks.merged, settings.min_points)
-    districts, points = tasks.jobs.plan.districts, tasks.jobs.plan.points
-    urls, result = [f"{folder}/district-{i:05}.parquet" for i in range(len(districts))], f"{folder}/stitched.parquet"
-    sizes = [int(points[jobs].sum()) for jobs in districts]
-    join = Stage("join", partial(_join, tasks, districts, urls), [[url] for url in urls], sizes)
-    runner.run(join, task_bytes=DISTRICT_BYTES_PER_POINT * max(sizes, default=0))
-    runner.run(Stage("stitch", partial(_stitch, tasks, urls, result), [[result]], [sum(sizes)]), task_bytes=0)
-    return result
-
-
-def _join(tasks: JobTasks, districts: list[range], urls: list[str], number: int) -> None:
-    merged = [tables.load(tasks.pieces(job), MergedJob) for job in districts[number]]
-    counts = np.array([(len(job.pieces), job.cells) for job in merged], np.int64)
-    district = stitch_district([job.pieces for job in merged], load_judge())
-    tables.save(
-        urls[number],
-        JoinedDistrict(
-            district, counts, scene_scale([job.scale for job in merged], tasks.jobs.plan.points[districts[number]])
-        ),
-    )
-
-
-def _stitch(tasks: JobTasks, urls: list[str], result: str, _: int) -> None:
-    joined = [tables.load(url, JoinedDistrict) for url in urls]
-    instances = stitch_scene([each.district for each in joined], tasks.settings.min_points)
-    counts = np.concatenate([np.zeros((0, 2), np.int64), *(each.counts for each in joined)])
-    points = np.array([tasks.jobs.plan.points[jobs].sum() for jobs in tasks.jobs.plan.districts])
-    scale = scene_scale([each.scale for each in joined], points)
-    tables.save(result, Stitched(instances, counts[:, 0], counts[:, 1], scale))
+    pieces, labels = [*map(tasks.pieces, numbers)], [*map(tasks.labels, numbers)]
+    return Merged(merged, pieces, labels, settings.geometry, inferred if settings.keep_edges else None)
 
 
 @lru_cache(maxsize=1)

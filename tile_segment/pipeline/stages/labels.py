@@ -7,11 +7,12 @@ import numpy as np
 from tile_segment.configs.settings import Settings
 from tile_segment.pipeline.execution.runner import Runner
 from tile_segment.pipeline.stages.collect import collect_labels
-from tile_segment.pipeline.stages.jobs import JobTasks, Stitched
+from tile_segment.pipeline.stages.jobs import Merged
+from tile_segment.pipeline.stages.stitch import Stitched
+from tile_segment.pipeline.stages.survey import Jobs
 from tile_segment.shapes.surface import project
 from tile_segment.storage.exports.instances import length_unit
 from tile_segment.storage.scans.scene import Scene
-from tile_segment.storage.work import tables
 
 if TYPE_CHECKING:
     from tile_segment.pipeline.stages.objects import FoundObjects
@@ -31,16 +32,14 @@ class Labeller:
     """Safe to call from many threads."""
 
     def __init__(
-        self, scene: Scene, tasks: JobTasks, stitched_url: str, found: "FoundObjects | None", runner: Runner
+        self, scene: Scene, jobs: Jobs, merged: Merged, stitched: Stitched, found: "FoundObjects | None", runner: Runner
     ) -> None:
-        self.scene, self.tasks, self.found = scene, tasks, found
-        self.url = found.url if found else stitched_url  # its name stands for all labels
-        self.stitched = tables.load(stitched_url, Stitched)
-        instances, pieces, jobs = self.stitched.instances, self.stitched.pieces, tasks.jobs
-        self._of_piece = np.append(instances.of_piece, np.uint32(0))  # piece -1 finds the 0
-        self._primitive = np.append(np.uint8(0), instances.table.primitive)
-        urls = [*map(tasks.labels, range(len(jobs.plan)))]
-        self._labels = collect_labels(jobs, urls, np.cumsum(pieces) - pieces, tasks.settings.geometry, runner)
+        self.scene, self.tiles, self.geometry = scene, jobs.tiles, merged.geometry
+        self.shapes, self._found = stitched.instances.table.shapes, found
+        self._of_piece = np.append(stitched.instances.of_piece, np.uint32(0))  # piece -1 finds the 0
+        self._primitive = np.append(np.uint8(0), stitched.instances.table.primitive)
+        firsts = np.cumsum(stitched.pieces) - stitched.pieces
+        self._labels = collect_labels(jobs, merged.labels, firsts, merged.geometry, runner)
         if found:
             self._object_labels = collect_labels(jobs, found.labels, found.firsts, False, runner)
 
@@ -49,8 +48,8 @@ class Labeller:
 
         `stored` is what the tile store has of the range, if the caller has read that already.
         """
-        jobs, part, geometry = self.tasks.jobs, self.scene.ranges[number], self.tasks.settings.geometry
-        stored = jobs.tiles.files.read_all(number) if stored is None else stored
+        part, geometry = self.scene.ranges[number], self.geometry
+        stored = self.tiles.files.read_all(number) if stored is None else stored
         instance = np.zeros(len(part), np.uint32)
         local = np.full((4, len(part) if geometry else 0), np.nan, np.float32)
         for labels in self._labels.of_range(number):
@@ -61,12 +60,12 @@ class Labeller:
                 local[:3, rows] = normal / np.maximum(np.linalg.norm(normal, axis=0), 1)
                 local[3, rows] = labels.offset
         values = {"instance": instance, "primitive": self._primitive.take(instance)}
-        if self.found:
-            values |= self._objects(self.found, number, stored[3])
+        if self._found:
+            values |= self._objects(self._found, number, stored[3])
         if not geometry:
             return values
-        xyz = jobs.tiles.frame.place(part.source, np.ascontiguousarray(stored[:3].T))
-        residual, normal = project(self.stitched.instances.table.shapes, instance[stored[3]], xyz)
+        xyz = self.tiles.frame.place(part.source, np.ascontiguousarray(stored[:3].T))
+        residual, normal = project(self.shapes, instance[stored[3]], xyz)
         fitted = np.flatnonzero(~np.isnan(residual))
         rows = stored[3].take(fitted)
         local[:3, rows], local[3, rows] = normal[fitted].T, residual[fitted]

@@ -6,13 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from tile_segment.configs.settings import Settings
 from tile_segment.geometry.arrays import concatenate, take
 from tile_segment.objects.block import HALO, HALO_PATCHES, ObjectPieces, core_and_halo, find_objects, split_blocks
 from tile_segment.objects.patches import Patches, make_patches, patch_size
 from tile_segment.objects.stitch import Objects, stitch_objects
 from tile_segment.pipeline.execution.resources import RANGE_BYTES_PER_POINT
 from tile_segment.pipeline.execution.runner import Runner, Stage
-from tile_segment.pipeline.stages.jobs import JobTasks, Stitched
+from tile_segment.pipeline.stages.jobs import Merged
+from tile_segment.pipeline.stages.stitch import Stitched
+from tile_segment.pipeline.stages.survey import Jobs
 from tile_segment.storage.weights import Weights, load_object_weights
 from tile_segment.storage.work import tables
 from tile_segment.storage.work.labels import read_all_labels, write_labels
@@ -49,7 +52,8 @@ class FoundObjects:
 
 @dataclass(frozen=True)
 class _Patcher:
-    tasks: JobTasks
+    jobs: Jobs
+    merged: Merged
     stitched: Stitched
     metres: float
     folder: str
@@ -59,8 +63,8 @@ class _Patcher:
         return [f"{self.folder}/job-{job:05}.{ending}" for ending in ("labels", "parquet", "extent.parquet")]
 
     def cut(self, job: int) -> None:
-        jobs, table, range_count = self.tasks.jobs, self.stitched.instances.table, len(self.tasks.jobs.tiles.source)
-        ranges, labels = read_all_labels(self.tasks.labels(job), range_count, self.tasks.settings.geometry)
+        jobs, table, range_count = self.jobs, self.stitched.instances.table, len(self.jobs.tiles.source)
+        ranges, labels = read_all_labels(self.merged.labels[job], range_count, self.merged.geometry)
         scale = 1 / self.metres
         xyz, instance = jobs.tiles.read_box(jobs.plan.core(job)).xyz * scale, self.stitched.of_job(job)[labels.piece]
         patches, patch = make_patches(xyz, instance, table.primitive, table.area * scale**2)
@@ -113,11 +117,13 @@ class _Grouper:
         return take(patches, rows), np.concatenate(places)[rows]
 
 
-def group_objects(tasks: JobTasks, stitched_url: str, runner: Runner) -> FoundObjects:
-    jobs, stitched, model = tasks.jobs, tables.load(stitched_url, Stitched), load_object_weights(tasks.settings.model)
+def group_objects(
+    jobs: Jobs, merged: Merged, stitched: Stitched, stitched_url: str, settings: Settings, runner: Runner
+) -> FoundObjects:
+    model = load_object_weights(settings.model)
     numbers, points, scale = range(len(jobs.plan)), jobs.plan.points, stitched.scale
     metres = max(patch_size(scale.spacing, stitched.instances.table.area.sum()), scale.voxel)
-    patcher = _Patcher(tasks, stitched, metres, runner.work.folder("patch", stitched_url))
+    patcher = _Patcher(jobs, merged, stitched, metres, runner.work.folder("patch", stitched_url))
     patched = list(map(patcher.files, numbers))
     cut = Stage("patch", patcher.cut, patched, points.tolist())
     runner.run(cut, task_bytes=2 * RANGE_BYTES_PER_POINT * int(points.max(initial=0)))
@@ -133,7 +139,7 @@ def group_objects(tasks: JobTasks, stitched_url: str, runner: Runner) -> FoundOb
     runner.run(group, task_bytes=BYTES_PER_PATCH * largest)
 
     result = f"{runner.work.folder('objects', folder, model.classes)}/objects.parquet"
-    stitch = partial(_stitch, [urls[0] for urls in results], [*model.classes], tasks.settings.min_points, result)
+    stitch = partial(_stitch, [urls[0] for urls in results], [*model.classes], settings.min_points, result)
     runner.run(Stage("objects", stitch, [[result]], [int(points.sum())]), task_bytes=0)
     found = tables.load(result, StitchedObjects)
     firsts = np.repeat(found.firsts, list(map(len, blocks)))

@@ -16,14 +16,14 @@ from tile_segment.storage.work.tiles import TileStore
 from tile_segment.tiling import tiles
 from tile_segment.tiling.chunks import deal_into_chunks
 
-DEEPEST = 64  # overlapping chunks. With fewer, a pass would cost more than it saves
+MOST_OVERLAP = 64  # overlapping chunks. With fewer, a pass would cost more than it saves
 FAN = 16
 SHARD_CHUNKS = 256
 
 
 def sort_across_ranges(store: TileStore, runner: Runner) -> TileStore:
     bands, passes = np.arange(len(store.source) + 1), 0  # each band's first shard, then the end
-    while store.index.depth() > DEEPEST and (len(bands) > 2 or not passes):
+    while store.index.depth() > MOST_OVERLAP and (len(bands) > 2 or not passes):
         passes += 1
         edges = [*bands[:-1:FAN], bands[-1]]
         cuts = {band: store.index.divide(band, SHARD_CHUNKS) for band in map(range, edges[:-1], edges[1:])}

@@ -12,6 +12,8 @@ from tile_segment.storage.scans.scene import Scene, UnusableSceneError
 from tile_segment.storage.work.tiles import TileFiles, TileStore
 from tile_segment.tiling.tiles import sort_into_tiles
 
+BRIEF_RANGES = 8  # a scene of so few is gone before anyone could open its store, and importing zarr takes 0.15 s
+
 
 def split_into_tiles(scene: Scene, settings: Settings, runner: Runner) -> TileStore:
     identities, sizes = [source.identity for source in scene.sources], [len(part) for part in scene.ranges]
@@ -19,6 +21,8 @@ def split_into_tiles(scene: Scene, settings: Settings, runner: Runner) -> TileSt
         "tile", identities, sizes, settings.units, settings.tile_size, scene.classes, scene.bounds
     )
     tiles = TileFiles.create(folder, scene)
+    if runner.work.is_kept or len(sizes) > BRIEF_RANGES:
+        tiles.describe(scene)
     results = [(tiles.shard(number), tiles.boxes(number)) for number in range(len(sizes))]
     stage = Stage("tile", partial(_tile_range, scene, tiles, settings.tile_size), results, sizes)
     runner.run(stage, task_bytes=range_bytes(scene))

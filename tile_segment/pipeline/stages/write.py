@@ -14,45 +14,40 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from tile_segment.configs.settings import Settings
 from tile_segment.pipeline.execution.runner import Runner, Stage
-from tile_segment.pipeline.stages.labels import Labeller, dimensions
+from tile_segment.pipeline.stages.labels import dimensions
 from tile_segment.pipeline.stages.sampling import Sampler
 from tile_segment.pipeline.stages.tile import range_bytes
 from tile_segment.report.palette import instance_colours
 from tile_segment.storage import files
-from tile_segment.storage.exports.instances import instance_table, write_table
-from tile_segment.storage.exports.objects import object_table
+from tile_segment.storage.exports.instances import write_table
 from tile_segment.storage.exports.outputs import Outputs, is_mesh, unfinished
 from tile_segment.storage.scans import las
+from tile_segment.storage.scans.scene import Scene
 
 T = TypeVar("T")
 MOST_READERS = 6  # more only wait for the one writer, and hold memory meanwhile
 
 
 def write_staged(
-    sampler: Sampler, sources: list[las.Source], outputs: Outputs, targets: list[str], runner: Runner
+    sampler: Sampler,
+    sources: list[las.Source],
+    tables: dict[str, pa.Table],
+    outputs: Outputs,
+    targets: list[str],
+    settings: Settings,
+    runner: Runner,
 ) -> None:
-    """`targets` are the hidden names of all outputs but the report."""
-    labeller = sampler.labeller
-    memory = range_bytes(labeller.scene) * (3 if labeller.tasks.settings.geometry else 1)
+    """`tables` are by their outputs. `targets` are the hidden names of all outputs but the report."""
+    scene = sampler.labeller.scene
+    memory = range_bytes(scene) * (3 if settings.geometry else 1)
     readers = min(runner.threads_per_task(len(sources)), runner.resources.tasks_at_once(2 * memory), MOST_READERS)
     reach = None if runner.cluster else partial(runner.reach, "write")
-    writer = _Writer(labeller, sampler.label, sources, outputs, targets, sampler.folder, readers, reach)
+    writer = _Writer(scene, settings, sampler.label, sources, tables, outputs, targets, sampler.folder, readers, reach)
     sizes = [source.points for source in sources] + [0] * (len(targets) - len(sources))
     stage = Stage("write", writer.write, [[url] for url in targets], sizes, writer.begun)
     runner.run(stage, task_bytes=(readers + 1) * memory)
-
-
-def table_of(labeller: Labeller) -> pa.Table:
-    stitched = labeller.stitched
-    return instance_table(stitched.instances, labeller.scene, labeller.tasks.jobs.tiles.frame, stitched.scale)
-
-
-def objects_of(labeller: Labeller) -> pa.Table | None:
-    found, jobs = labeller.found, labeller.tasks.jobs
-    if not found:
-        return None
-    return object_table(found.objects.table, found.classes, labeller.scene, jobs.tiles.frame, found.metres)
 
 
 def read_ahead(read: Callable[[int], T], numbers: Iterable[int], threads: int) -> Iterator[T]:
@@ -69,9 +64,11 @@ def read_ahead(read: Callable[[int], T], numbers: Iterable[int], threads: int) -
 
 @dataclass(frozen=True)
 class _Writer:
-    labeller: Labeller
+    scene: Scene
+    settings: Settings
     label: Callable[[int], dict[str, np.ndarray]]  # a range
     sources: list[las.Source]
+    tables: dict[str, pa.Table]
     outputs: Outputs
     targets: list[str]  # the hidden names of the outputs
     folder: str  # in the work directory
@@ -80,10 +77,8 @@ class _Writer:
 
     def write(self, task: int) -> None:
         output, target = self.outputs.all[task], self.targets[task]
-        if output == self.outputs.table:
-            write_table(target, table_of(self.labeller))
-        elif output == self.outputs.object_table:
-            write_table(target, objects_of(self.labeller))
+        if output in self.tables:
+            write_table(target, self.tables[output])
         elif output in self.outputs.waveforms:
             files.copy(self.outputs.waveforms[output], target)
         elif is_mesh(output):
@@ -97,16 +92,16 @@ class _Writer:
 
         mesh, parts = read_mesh(self.outputs.inputs[task]), [*map(self.label, self._ranges_of(task))]
         # A last 0 serves the faces that no sample speaks for.
-        kinds = dimensions(self.labeller.tasks.settings)
+        kinds = dimensions(self.settings)
         labels = {name: np.hstack([*(part[name] for part in parts), kind.type(0)]) for name, kind in kinds.items()}
         speaker = speaking_samples(mesh.vertices, mesh.faces, labels["instance"][:-1])
         of_face = {name: values[speaker] for name, values in labels.items()}
-        if self.labeller.tasks.settings.colour:
+        if self.settings.colour:
             of_face |= zip(("red", "green", "blue"), instance_colours(of_face["instance"]).T, strict=True)
         write_mesh(self.targets[task], mesh, of_face)
 
     def _write_scan(self, task: int) -> None:
-        settings, journal = self.labeller.tasks.settings, self._journal(task)
+        settings, journal = self.settings, self._journal(task)
         added, batches = dimensions(settings), partial(self._batches, task)
         target = journal.output if journal else self.targets[task]
         las.write_labelled(self.sources[task], target, added, batches, journal, settings.colour)
@@ -117,7 +112,7 @@ class _Writer:
     def begun(self, task: int) -> int:
         journal = self._journal(task) if task < len(self.sources) else None
         done = self._ranges_of(task)[: journal.read().batches] if journal else []
-        return sum(len(self.labeller.scene.ranges[number]) for number in done)
+        return sum(len(self.scene.ranges[number]) for number in done)
 
     def _journal(self, task: int) -> las.Journal | None:
         """Only a file on a disk can be continued, so a remote output grows in the work directory if that is on one."""
@@ -127,20 +122,20 @@ class _Writer:
         return None
 
     def _ranges_of(self, source: int) -> range:
-        ranges, key = self.labeller.scene.ranges, attrgetter("source")
+        ranges, key = self.scene.ranges, attrgetter("source")
         return range(bisect_left(ranges, source, key=key), bisect_right(ranges, source, key=key))
 
     def _batches(self, source: int, skip: int) -> Iterator[las.Batch]:
-        ranges, numbers = self.labeller.scene.ranges, self._ranges_of(source)[skip:]
+        ranges, numbers = self.scene.ranges, self._ranges_of(source)[skip:]
         for number, batch in zip(numbers, read_ahead(self._batch, numbers, self.readers), strict=True):
             yield batch
             if self.reach:
                 self.reach(source, ranges[number].stop)
 
     def _batch(self, number: int) -> las.Batch:
-        scene, part = self.labeller.scene, self.labeller.scene.ranges[number]
+        scene, part = self.scene, self.scene.ranges[number]
         records, values = las.read_records(self.sources[part.source], part.start, part.stop), self.label(number)
-        if self.labeller.tasks.settings.colour:
+        if self.settings.colour:
             values[las.RGB] = instance_colours(values["instance"])
         if not scene.bounds:
             return records, values

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from typing import Any
 import tile_segment
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage import files
+from tile_segment.storage.space import naming_a_full_disk
 from tile_segment.storage.work.locks import DiskLock, Lease, lock_at
 
 FORMAT_VERSION = 3  # of the manifest and the tile store, which later versions must go on reading
@@ -48,8 +50,8 @@ def is_in_use(url: str) -> bool:
 class WorkDir:
     """Only the process that started the run writes the manifest. Tasks get the folders' names."""
 
-    def __init__(self, url: str, lock: DiskLock | Lease) -> None:
-        self.url, self.lock = url, lock
+    def __init__(self, url: str, lock: DiskLock | Lease, is_kept: bool) -> None:
+        self.url, self.lock, self.is_kept = url, lock, is_kept
         earlier = read_manifest(url) or {}
         self.manifest: dict[str, Any] = {
             "format": FORMAT_VERSION,
@@ -99,15 +101,15 @@ class WorkDir:
 
 
 @contextmanager
-def open_work(url: str) -> Iterator[WorkDir]:
-    """Hold the directory for one run."""
+def open_work(url: str, keep: bool = False) -> Iterator[WorkDir]:
+    """Hold the directory for one run. `keep` says that it is to outlive the run."""
     files.make_folder(url)
     lock = lock_at(f"{url}/{LOCK}")
     if not lock.acquire():
         raise TileSegmentError(f"Another run is using {url}. Wait for it, or choose another with --work.")
     work = None
     try:
-        yield (work := WorkDir(url, lock))
+        yield (work := WorkDir(url, lock, keep))
     finally:
         lock.release()
         if work and work.discarded:
@@ -117,3 +119,16 @@ def open_work(url: str) -> Iterator[WorkDir]:
                     os.rmdir(url)
                 elif url.startswith("memory://") and not files.names_in(url):
                     files.remove(url)
+
+
+@contextmanager
+def passing_work(beside: str | None) -> Iterator[WorkDir]:
+    """A hidden directory for one run, beside a local file: the temporary folder is often small or held in memory."""
+    parent = os.path.dirname(beside) if beside and files.is_local(beside) else tempfile.gettempdir()
+    with (
+        naming_a_full_disk(parent),
+        tempfile.TemporaryDirectory(files.PARTIAL, ".tile-segment-", parent) as folder,
+        open_work(files.absolute(folder)) as work,
+    ):
+        work.record()
+        yield work

@@ -1,11 +1,11 @@
 """Zarr 3 shards: one file of compressed, checksummed int32 chunks, followed by their index.
 
 zarr-python spends about 0.7 ms on each chunk with the interpreter lock held, which would serialise a run.
-The format is small, so it is read and written here directly, and the tests check that zarr-python agrees.
+So it writes only the metadata. Shards are read and written here, and the tests check that zarr-python agrees.
 """
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import google_crc32c
 import numpy as np
@@ -20,26 +20,22 @@ _LEVEL = 5
 
 def write_array_metadata(folder: str, shards: int, rows: int, slots: int, width: int, attributes: dict) -> None:
     """Make the shards `c.<i>.0.0` in `folder`, of `slots` chunks shaped (rows, width), one Zarr array."""
-    plain, checksum = {"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}
-    compressor = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "shuffle", "typesize": 4, "blocksize": 0}
-    sharding = {
-        "chunk_shape": [1, rows, width],
-        "codecs": [plain, {"name": "blosc", "configuration": compressor}, checksum],
-        "index_codecs": [plain, checksum],
-        "index_location": "end",
-    }
-    metadata = {
-        "zarr_format": 3,
-        "node_type": "array",
-        "shape": [shards, rows, slots * width],
-        "data_type": "int32",
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [1, rows, slots * width]}},
-        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-        "fill_value": FILL,
-        "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
-        "attributes": attributes,
-    }
-    write_bytes(f"{folder}/zarr.json", json.dumps(metadata, indent=1).encode())
+    import zarr
+    from zarr.codecs import BloscCodec, Crc32cCodec
+
+    stored: dict[str, Any] = {}
+    zarr.create_array(
+        stored,
+        shape=(shards, rows, slots * width),
+        shards=(1, rows, slots * width),
+        chunks=(1, rows, width),
+        dtype="<i4",
+        fill_value=FILL,
+        compressors=[BloscCodec(cname="lz4", clevel=_LEVEL, shuffle="shuffle"), Crc32cCodec()],
+        chunk_key_encoding={"name": "default", "separator": "."},
+        attributes=attributes,
+    )
+    write_bytes(f"{folder}/zarr.json", stored["zarr.json"].to_bytes())
 
 
 def write_shard(url: str, slots: int, chunks: Iterable[tuple[int, np.ndarray]]) -> None:

@@ -41,7 +41,10 @@ class TileFiles:
 
     @classmethod
     def create(cls, folder: str, scene: Scene) -> "TileFiles":
-        slots = -(-max(map(len, scene.ranges), default=1) // CHUNK_POINTS)
+        return cls(folder, -(-max(map(len, scene.ranges), default=1) // CHUNK_POINTS))
+
+    def describe(self, scene: Scene) -> None:
+        """Write the metadata with which other programs open the store."""
         attributes = {
             "rows": ["X", "Y", "Z", "number within the range"],
             "ranges": [[part.source, part.start, part.stop] for part in scene.ranges],
@@ -50,8 +53,7 @@ class TileFiles:
                 for source in scene.sources
             ],
         }
-        write_array_metadata(folder, len(scene.ranges), ROWS, slots, CHUNK_POINTS, attributes)
-        return cls(folder, slots)
+        write_array_metadata(self.folder, len(scene.ranges), ROWS, self.slots, CHUNK_POINTS, attributes)
 
     def shard(self, number: int) -> str:
         return f"{self.folder}/c.{number}.0.0"

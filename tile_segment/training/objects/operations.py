@@ -10,7 +10,7 @@ from torch import Tensor
 from tile_segment.geometry.lanes import WIDTH, bits_at_most, first_bit, load, store
 from tile_segment.geometry.union_find import label_count
 from tile_segment.kernels import kernel
-from tile_segment.objects.graph import PAIR_WIDTH, Level
+from tile_segment.objects.graph import NODE_PAIR_WIDTH, Level
 from tile_segment.objects.operations import CHANNELS, edge_values, strongest_edges
 
 
@@ -65,7 +65,11 @@ def _gradients(
     gradient: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A channel's gradient goes to the first edge that reached its maximum."""
-    of_weight, of_near, of_far = np.zeros((CHANNELS, PAIR_WIDTH), np.float32), np.zeros_like(near), np.zeros_like(far)
+    of_weight, of_near, of_far = (
+        np.zeros((CHANNELS, NODE_PAIR_WIDTH), np.float32),
+        np.zeros_like(near),
+        np.zeros_like(far),
+    )
     for i in range(len(near)):
         waiting = 0
         for part in range(4):
@@ -78,11 +82,11 @@ def _gradients(
                 hits |= bits_at_most(load(out, at), values[part] + load(near, at)) << part * WIDTH
             hits &= waiting
             waiting &= ~hits
-            pair = load(pairs, (i * neighbours.shape[1] + k) * PAIR_WIDTH)
+            pair = load(pairs, (i * neighbours.shape[1] + k) * NODE_PAIR_WIDTH)
             while hits:
                 c = first_bit(hits)
                 hits &= hits - 1
                 of_near[i, c] = gradient[i, c]
                 of_far[j, c] += gradient[i, c]
-                store(of_weight, c * PAIR_WIDTH, load(of_weight, c * PAIR_WIDTH) + pair * gradient[i, c])
+                store(of_weight, c * NODE_PAIR_WIDTH, load(of_weight, c * NODE_PAIR_WIDTH) + pair * gradient[i, c])
     return of_weight, of_near, of_far

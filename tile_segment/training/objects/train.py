@@ -11,7 +11,7 @@ from tile_segment.configs.recipe import ObjectRecipe, load_recipe
 from tile_segment.objects.graph import Graph
 from tile_segment.objects.network import predict, weight_shapes
 from tile_segment.objects.operations import CpuOperations
-from tile_segment.storage.weights import OBJECTS, Weights, load_object_weights, read_weights
+from tile_segment.storage.weights import OBJECT_PREFIX, Weights, load_object_weights, read_weights
 from tile_segment.training.descent import Report, descend, initial_weights, read_checkpoint, save_model
 from tile_segment.training.objects.datasets import Dataset, labelled_views, simulated_views
 from tile_segment.training.objects.examples import Truth, make_batch
@@ -19,7 +19,7 @@ from tile_segment.training.objects.losses import losses
 from tile_segment.training.objects.operations import TorchOperations
 
 WARM_UP = 0.03  # of the steps: until then a new network's fragments are too many to be worth grouping
-PROBES = 30  # batches
+CLASS_PROBES = 30  # batches
 CAUTION = (0.5, 2.6)  # varied, so that grouping meets both coarse and fine fragments
 
 
@@ -54,7 +54,7 @@ def train_objects(
 
     trained = descend(output, state, plan, step, "cpu", bool(start.tensors), report)
     surfaces = read_weights(path).part(objects=False).tensors if path else {}
-    save_model(output, surfaces | {OBJECTS + name: tensor for name, tensor in trained.items()}, about)
+    save_model(output, surfaces | {OBJECT_PREFIX + name: tensor for name, tensor in trained.items()}, about)
 
 
 def _first_weights(start: Weights, dataset: Dataset, plan: ObjectRecipe) -> dict[str, np.ndarray]:
@@ -65,7 +65,7 @@ def _first_weights(start: Weights, dataset: Dataset, plan: ObjectRecipe) -> dict
     if start.classes == dataset.classes:
         return start.tensors
     taken = np.zeros((*shapes["semantic.out.bias"], len(start.classes)))
-    for seed in range(PROBES):
+    for seed in range(CLASS_PROBES):
         graph, truth = _batch(dataset, plan, np.random.default_rng(seed))
         odds = softmax(predict(CpuOperations(start.tensors), graph).classes[:, : len(start.classes)], axis=1)
         np.add.at(taken, truth.object_class[truth.object >= 0], odds[truth.object >= 0])

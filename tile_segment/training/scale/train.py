@@ -29,13 +29,13 @@ FOLIAGE_WEIGHTS = (0.5, 0.15, 0.15, 1.0, 0.5)  # foliage has no noise of its own
 
 
 @dataclass(frozen=True)
-class Example:
+class ScaleExample:
     survey: Survey
     logs: np.ndarray  # (v, 5) what the network should say of each of the finest voxels
     weight: np.ndarray  # (v, 5)
 
 
-def cut_examples(scan: Scan, count: int, random: np.random.Generator) -> Iterator[Example]:
+def cut_examples(scan: Scan, count: int, random: np.random.Generator) -> Iterator[ScaleExample]:
     for _ in range(min(count, 1 + len(scan.xyz) // CROP_POINTS[0])):
         sizes = np.bincount(scan.instance + 1)[scan.instance + 1] ** random.uniform(-0.6, 0)
         distance = np.abs(scan.xyz - random.choice(scan.xyz, p=sizes / sizes.sum())).max(axis=1)
@@ -49,7 +49,7 @@ def cut_examples(scan: Scan, count: int, random: np.random.Generator) -> Iterato
             yield _example(crop, random)
 
 
-def _example(scan: Scan, random: np.random.Generator) -> Example:
+def _example(scan: Scan, random: np.random.Generator) -> ScaleExample:
     truth = true_scale(scan, random)
     turn = Rotation.random(None, random).as_matrix() if not scan.rounding and random.random() < 0.5 else np.eye(3)
     cloud = sort_points(scan.xyz @ turn, random.uniform(1, 2))
@@ -66,10 +66,10 @@ def _example(scan: Scan, random: np.random.Generator) -> Example:
     weight = weight[:, None] * np.where(mean(truth.on_surface)[:, None] > 0.5, 1, FOLIAGE_WEIGHTS)
     weight *= len(weight) ** 0.25 / weight.sum()
     seen = replace(seen, pyramid=[Level(np.zeros(0, np.int32), np.zeros((0, 27), np.int32)), *seen.pyramid[1:]])
-    return Example(seen, (logs - np.log(seen.unit)[:, None]).astype(np.float32), weight.astype(np.float32))
+    return ScaleExample(seen, (logs - np.log(seen.unit)[:, None]).astype(np.float32), weight.astype(np.float32))
 
 
-def batch_loss(weights: dict[str, Tensor], examples: list[Example]) -> Tensor:
+def batch_loss(weights: dict[str, Tensor], examples: list[ScaleExample]) -> Tensor:
     def joined(arrays: Iterator[np.ndarray]) -> Tensor:
         return torch.from_numpy(np.concatenate(list(arrays)))
 
@@ -85,7 +85,7 @@ def batch_loss(weights: dict[str, Tensor], examples: list[Example]) -> Tensor:
     return (pinball * weight).sum() / weight.sum()
 
 
-def simulated_examples(recipe: Recipe) -> list[Example]:
+def simulated_examples(recipe: Recipe) -> list[ScaleExample]:
     return [
         each for scan, random in simulated_scans(recipe) for each in cut_examples(scan, recipe.crops_per_scene, random)
     ]

@@ -13,22 +13,22 @@ from tile_segment.training.simulator.surfaces import dot, unit
 
 PROBED = 0.25  # of the points of a large scan
 THINNINGS = (1, 6, 36, 216)  # neighbours are sought among every so-manyth point, to reach far with few of them
-NEIGHBOURS = 16
+SOUGHT_NEIGHBOURS = 16
 ACROSS = np.cos(np.radians(45))  # a neighbour further than this from the line's direction lies on another line
 TURNED = np.cos(np.radians(25))  # a surface has changed where its normal has turned this far
-NEARBY, WIDE = 256, 4096  # points, at most, over which the noise and the unevenness are taken
+NEARBY, FAR_AROUND = 256, 4096  # points, at most, over which the noise and the unevenness are taken
 WIDEST_CLEARANCE = 30  # spacings
 FOLIAGE_CLEARANCE = 4  # spacings: foliage in coarser cells would pass for a smooth surface
 
 
 @dataclass(frozen=True)
-class Truth:
+class TrueScale:
     rows: np.ndarray  # of the probed points
     logs: np.ndarray  # (p, 5) float32: of what `predict_scale` gives, in metres
     on_surface: np.ndarray  # bool
 
 
-def true_scale(scan: Scan, random: np.random.Generator) -> Truth:
+def true_scale(scan: Scan, random: np.random.Generator) -> TrueScale:
     sound = random.permutation(np.flatnonzero(~scan.stray))
     rows = np.sort(sound[: max(int(PROBED * len(sound)), 4000)])
     spacing, clearance, along = _surroundings(scan, sound, rows)
@@ -40,7 +40,7 @@ def true_scale(scan: Scan, random: np.random.Generator) -> Truth:
     logs = np.log(
         [spacing, noise, np.maximum(unevenness[rows], noise), clearance, along.clip(spacing / 100, spacing)]
     ).T
-    return Truth(rows, logs.astype(np.float32), on_surface)
+    return TrueScale(rows, logs.astype(np.float32), on_surface)
 
 
 def _surroundings(scan: Scan, sound: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -53,7 +53,7 @@ def _surroundings(scan: Scan, sound: np.ndarray, rows: np.ndarray) -> tuple[np.n
         if len(some) <= 2:
             break
         tree = KDTree(scan.clean[some], balanced_tree=False)
-        distance, near = tree.query(here[asked], min(NEIGHBOURS, len(some)))
+        distance, near = tree.query(here[asked], min(SOUGHT_NEIGHBOURS, len(some)))
         near, apart = some[near], distance > 1e-7
         way = unit(scan.clean[near] - here[asked, None])
         if line is None:
@@ -96,4 +96,4 @@ def _errors(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     level = (np.bincount(by_surface, height) / np.maximum(np.bincount(by_surface), 1))[by_surface]
     offset = np.where(np.bincount(by_surface)[by_surface] > 30, level, 0)  # a shifted surface is still a flat one
     height = height - offset
-    return np.sqrt(mean(np.square(height - mean(height, NEARBY)), NEARBY)), np.sqrt(mean(np.square(height), WIDE))
+    return np.sqrt(mean(np.square(height - mean(height, NEARBY)), NEARBY)), np.sqrt(mean(np.square(height), FAR_AROUND))

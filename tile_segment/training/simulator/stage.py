@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from embreex.mesh_construction import TriangleMesh
-from embreex.rtcore_scene import EmbreeScene
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from tile_segment.primitives import FREE_FORM, NONE
+from tile_segment.training.simulator.rays import first_hits, make_target
 from tile_segment.training.simulator.solids import Solid, weld
 from tile_segment.training.simulator.surfaces import Surfaces, dot, length, unit
 
-TOUCHING = 2e-6
+WELDED = 2e-6
 MAX_FACES_AT_VERTEX = 8
 
 
@@ -38,7 +37,7 @@ class Hits:
 
 def find_instances(solid: Solid) -> tuple[np.ndarray, Surfaces]:
     """Each triangle's instance, and each instance's surface. Triangles that touch on one surface are one instance."""
-    vertex = weld(solid.vertices, TOUCHING)[1][solid.triangles]
+    vertex = weld(solid.vertices, WELDED)[1][solid.triangles]
     corners, node = np.unique(vertex * len(solid.surfaces) + solid.face[:, None], return_inverse=True)
     node = node.reshape(-1, 3)
     vertex, face = np.divmod(corners, len(solid.surfaces))
@@ -65,8 +64,7 @@ class Stage:
         self.object = np.unique(solid.tags @ [1, 256], return_inverse=True)[1][solid.face]
         self.area_normals = solid.area_normals()
         self.normals = unit(self.area_normals)
-        self._scene = EmbreeScene()
-        TriangleMesh(self._scene, solid.vertices.astype(np.float32), solid.triangles.astype(np.int32))
+        self._target = make_target(solid.vertices, solid.triangles)
 
     def cast(
         self,
@@ -78,11 +76,11 @@ class Stage:
     ) -> Hits:
         """The first hit of each unit ray, leaving out misses and, by default, rays that start inside a solid."""
         origins = np.broadcast_to(origins, directions.shape)
-        found = self._scene.run(
-            origins.astype(np.float32, order="C"), directions.astype(np.float32, order="C"), output=1
+        met, ranges = first_hits(
+            self._target, np.array(origins, float, order="C"), np.array(directions, float, order="C")
         )
-        hit = np.flatnonzero((found["geomID"] >= 0) & (found["tfar"] < reach))
-        triangle, ray = found["primID"][hit], directions[hit] * found["tfar"][hit, None]
+        hit = np.flatnonzero(ranges < reach)
+        triangle, ray = met[hit], directions[hit] * ranges[hit, None]
         hits = Hits(origins[hit] + ray, triangle, ray, np.broadcast_to(station, len(directions))[hit])
         seen = (dot(ray, self.normals[triangle]) < 0) | (self.primitive[triangle] == NONE)
         return hits if from_inside or seen.all() else hits[seen]

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from tile_segment.primitives import CONE, CYLINDER, PLANE, SPHERE, TORUS
 
-TOLERANCE = 1e-6
+COINCIDENT = 1e-6
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -89,7 +89,7 @@ class Surfaces:
         )
         tilt = length(np.cross(self.axis, other.axis)) * (primitive != SPHERE)
         misfit = apart + tilt + abs(self.rows[:, 7:] - other.rows[:, 7:]).sum(1)
-        return (primitive == other.primitive) & (primitive >= PLANE) & (primitive <= TORUS) & (misfit < TOLERANCE)
+        return (primitive == other.primitive) & (primitive >= PLANE) & (primitive <= TORUS) & (misfit < COINCIDENT)
 
     def project(self, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nearest point to xyz[i] on surface i, and the normal there, of either sign."""

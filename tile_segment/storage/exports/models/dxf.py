@@ -19,7 +19,7 @@ from tile_segment.storage.scans.las.extra_bytes import OUR_DESCRIPTION
 
 APPLICATION = "TILE_SEGMENT"  # of the extended data, which is the instance id and then any diameters
 LAYERS = {kind: NAMES[kind].upper() for kind in (PLANE, CYLINDER, SPHERE, CONE, TORUS)}
-LABELS = "DIAMETER"
+LABEL_LAYER = "DIAMETER"
 _UNIT_CODES = {"m": 6, "ft": 2, "us-ft": 21}
 
 
@@ -27,7 +27,7 @@ def write_dxf(file: IO[bytes], model: Model, result: StoredResult) -> None:
     drawing = filemanagement.new("R2018", units=_unit_code(result))
     drawing.header.custom_vars.append("Creator", OUR_DESCRIPTION.decode())
     drawing.appids.add(APPLICATION)
-    drawing.layers.add(LABELS)
+    drawing.layers.add(LABEL_LAYER)
     for kind, name in LAYERS.items():
         drawing.layers.add(name).rgb = tuple(PRIMITIVE_COLOURS[kind].tolist())
     draughtsman = _Draughtsman(drawing.modelspace(), model, result)
@@ -35,7 +35,7 @@ def write_dxf(file: IO[bytes], model: Model, result: StoredResult) -> None:
     for row in np.flatnonzero(np.isin(result.primitive, [*LAYERS])).tolist():
         diameters = draughtsman.diameters(row)
         for entity in draughtsman.draw(row, diameters):
-            entity.dxf.layer = LABELS if entity.dxftype() == "TEXT" else LAYERS[result.primitive[row]]
+            entity.dxf.layer = LABEL_LAYER if entity.dxftype() == "TEXT" else LAYERS[result.primitive[row]]
             entity.rgb = colours[row]
             entity.set_xdata(APPLICATION, [(1071, row + 1), *((1040, diameter) for diameter in diameters)])
     if len(result.table):  # map coordinates lie far outside the view that a drawing opens with

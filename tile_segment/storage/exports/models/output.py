@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.extras import require
 from tile_segment.meshing.assembly import Model
 from tile_segment.storage import files
 from tile_segment.storage.exports.objects import FORMAT_KEY
@@ -20,9 +20,9 @@ from tile_segment.storage.scans.foreign.formats import extension_of
 from tile_segment.storage.scans.las.files import reading
 from tile_segment.storage.space import naming_a_full_disk
 
-TABLE = ".csv"  # the one format that needs no model
+TABLE_EXTENSION = ".csv"  # the one format that needs no model
 _MODULES = {".glb": "triangles", ".ply": "triangles", ".obj": "triangles", ".dxf": "dxf", ".ifc": "ifc"}
-_MODULES |= {".parquet": "tables", TABLE: "tables"}
+_MODULES |= {".parquet": "tables", TABLE_EXTENSION: "tables"}
 _EXTRAS = {".dxf": "ezdxf", ".ifc": "ifcopenshell"}
 
 
@@ -30,8 +30,8 @@ def check_output(url: str, result: StoredResult, overwrite: bool) -> None:
     extension = extension_of(url)
     if extension not in _MODULES:
         raise TileSegmentError(f"Cannot write {url}. End its name with one of {', '.join(_MODULES)}.")
-    if extension in _EXTRAS and not find_spec(_EXTRAS[extension]):
-        raise TileSegmentError(f"{url} needs an extra to be written. Run: pip install 'tile-segment[cad]'")
+    if extension in _EXTRAS:
+        require(_EXTRAS[extension], "cad", url)
     if extension == ".parquet" and _is_kept_for_a_result(url, result):
         raise TileSegmentError(
             f"{url} is the name of a result's table, which is never replaced. Choose another with -o."

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 from tile_segment.errors import TileSegmentError
+from tile_segment.extras import require
 from tile_segment.storage.scans.las.files import reading
 
 LIBRARIES = {".e57": "pye57", ".ply": "trimesh", ".obj": "trimesh", ".stl": "trimesh"}
@@ -24,8 +24,7 @@ def is_foreign(url: str) -> bool:
 def output_extension(url: str) -> str:
     """.ply for a mesh, and .laz for points."""
     extension = extension_of(url)
-    if not find_spec(LIBRARIES[extension]):
-        raise TileSegmentError(f"{url} needs an extra to be read. Run: pip install 'tile-segment[formats]'")
+    require(LIBRARIES[extension], "formats", url)
     with reading(url) as file:
         header = file.read(_PLY_HEADER_BYTES).partition(b"end_header")[0]
     has_faces = re.search(rb"^element\s+face\s+0*[1-9]", header, re.MULTILINE)

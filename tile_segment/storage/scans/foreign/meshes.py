@@ -16,7 +16,7 @@ from tile_segment.tiling.faces import sample_faces
 
 
 @dataclass(frozen=True)
-class Mesh:
+class StoredMesh:
     vertices: np.ndarray  # (v, 3) float64
     faces: np.ndarray  # (f, 3) int
     of_vertex: Columns  # a PLY file's other properties
@@ -35,7 +35,7 @@ class Mesh:
         return las.Block(self.vertices, extra, standard)
 
 
-def read_mesh(url: str) -> Mesh:
+def read_mesh(url: str) -> StoredMesh:
     with reading(url) as file, parsing(url), np.errstate(all="ignore"):
         if extension_of(url) == ".ply":
             mesh = _read_ply(file)
@@ -44,13 +44,13 @@ def read_mesh(url: str) -> Mesh:
             found = trimesh.load_mesh(file, kind, process=False, skip_materials=True, group_material=False)
             if not len(found.faces):
                 raise ValueError("it has no faces")
-            mesh = Mesh(np.asarray(found.vertices), np.asarray(found.faces), {}, {})
+            mesh = StoredMesh(np.asarray(found.vertices), np.asarray(found.faces), {}, {})
         if mesh.vertices.shape[1:] != (3,) or not ((mesh.faces >= 0) & (mesh.faces < len(mesh.vertices))).all():
             raise ValueError("a face uses a vertex that is not there")
         return mesh
 
 
-def write_mesh(url: str, mesh: Mesh, labels: Columns) -> None:
+def write_mesh(url: str, mesh: StoredMesh, labels: Columns) -> None:
     """As PLY, with the labels added to each face."""
     taken = {name.lower() for name in (*labels, *mesh.of_face)}
     kept = {free_name(name, taken) if name.lower() in labels else name: each for name, each in mesh.of_face.items()}
@@ -58,7 +58,7 @@ def write_mesh(url: str, mesh: Mesh, labels: Columns) -> None:
         write_ply(file, mesh.vertices, mesh.faces, mesh.of_vertex, kept | labels)
 
 
-def _read_ply(file: Any) -> Mesh:
+def _read_ply(file: Any) -> StoredMesh:
     ours = OUR_MARK in file.read(200)
     file.seek(0)
     found = trimesh.exchange.ply.load_ply(file, fix_texture=False, skip_materials=True)
@@ -71,7 +71,7 @@ def _read_ply(file: Any) -> Mesh:
         raise ValueError(f"it has {len(faces):,} of the {declared:,} faces that its header declares")
     dropped = ("instance", "primitive") if ours else ()
     of_face = {name: each for name, each in of_face.items() if len(each) == len(faces) and name not in dropped}
-    return Mesh(vertices, faces, of_vertex, of_face)
+    return StoredMesh(vertices, faces, of_vertex, of_face)
 
 
 def _columns(elements: dict, name: str) -> Columns:

@@ -27,7 +27,7 @@ _USER_DEFINED = 32767
 
 
 @dataclass(frozen=True)
-class Frame:
+class Reference:
     """What a file says about its coordinates. Units are in metres, and None where it is silent."""
 
     crs: pyproj.CRS | None = None
@@ -80,7 +80,7 @@ def metric_wkt(definition: str) -> str | None:
     return crs.to_wkt() if all(axis.unit_conversion_factor == 1 for axis in crs.axis_info) else None
 
 
-def read_frame(file: BinaryIO, header: Header) -> Frame:
+def read_frame(file: BinaryIO, header: Header) -> Reference:
     """The kind of record that the header's WKT flag names comes first, and the other fills its gaps."""
     texts = header.payloads(file, WKT) + header.payloads(file, (b"liblas", 2112))
     systems = (_parse(text.partition(b"\0")[0].decode(errors="replace")) for text in texts[:8])
@@ -110,11 +110,11 @@ def _parse(definition: str | float | None) -> pyproj.CRS | None:
         return None
 
 
-def _frame_of(crs: pyproj.CRS | None) -> Frame:
+def _frame_of(crs: pyproj.CRS | None) -> Reference:
     if crs is None:
-        return Frame()
+        return Reference()
     sizes = {axis.direction in ("up", "down"): _length(axis.unit_conversion_factor) for axis in crs.axis_info}
-    return Frame(crs, crs.is_geographic, None if crs.is_geographic else sizes.get(False), sizes.get(True))
+    return Reference(crs, crs.is_geographic, None if crs.is_geographic else sizes.get(False), sizes.get(True))
 
 
 def _read_keys(file: BinaryIO, header: Header) -> dict[int, float]:
@@ -134,9 +134,9 @@ def _linear_units() -> dict[float | None, float]:
     return {int(unit.code): unit.conv_factor for unit in get_units_map("EPSG", "linear").values()}
 
 
-def _frame_of_keys(keys: dict[int, float]) -> Frame:
+def _frame_of_keys(keys: dict[int, float]) -> Reference:
     if not keys:
-        return Frame()
+        return Reference()
     model = keys.get(_MODEL)
     projected = model == _PROJECTED_MODEL or (model != _GEOGRAPHIC_MODEL and bool(keys.get(_PROJECTED_CRS)))
     frame = _frame_of(_parse(keys.get(_PROJECTED_CRS if projected else _GEODETIC_CRS)))
@@ -144,10 +144,10 @@ def _frame_of_keys(keys: dict[int, float]) -> Frame:
     vertical = units.get(keys.get(_VERTICAL_UNIT)) or _frame_of(_parse(keys.get(_VERTICAL_CRS))).vertical
     vertical = vertical or frame.vertical
     if frame.geographic or (model == _GEOGRAPHIC_MODEL and not frame.crs):
-        return Frame(frame.crs, True, None, vertical)
+        return Reference(frame.crs, True, None, vertical)
     stated = units.get(keys.get(_PROJECTED_UNIT)) or _length(keys.get(_PROJECTED_UNIT_SIZE))
     horizontal = stated or frame.horizontal or units.get(keys.get(_GEODETIC_UNIT))
-    return Frame(_in_unit(frame.crs, stated) if stated else frame.crs, False, horizontal, vertical)
+    return Reference(_in_unit(frame.crs, stated) if stated else frame.crs, False, horizontal, vertical)
 
 
 def _in_unit(crs: pyproj.CRS | None, size: float) -> pyproj.CRS | None:

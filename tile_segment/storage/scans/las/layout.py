@@ -9,7 +9,7 @@ import numpy as np
 
 from tile_segment.storage.scans.las.files import COPY_AGAIN, FileFault, damaged, read_at
 from tile_segment.storage.scans.las.header import LASZIP, Header, check_complete, read_header
-from tile_segment.storage.scans.las.laz import Codec, Table, read_table
+from tile_segment.storage.scans.las.laz import ChunkTable, Codec, read_table
 
 MAX_CHUNKS = 4_000_000
 MAX_CHUNK_BYTES = 1 << 30  # once decompressed
@@ -29,20 +29,20 @@ class Chunks:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     header: Header
     points: int
     chunks: Chunks | None  # None for plain LAS
 
 
-def read_layout(file: BinaryIO) -> Layout:
+def read_layout(file: BinaryIO) -> FileLayout:
     header = read_header(file)
     chunks = _find_chunks(file, header) if header.compressed else None
     points = int(chunks.points[-1]) if chunks else _count_plain(file, header)
     if points < header.declared_points:
         raise header.truncated(points)
     check_complete(header)
-    return Layout(header, points, chunks)
+    return FileLayout(header, points, chunks)
 
 
 def _count_plain(file: BinaryIO, header: Header) -> int:
@@ -94,7 +94,7 @@ def _check_chunk_size(points: int, size: int, most: int) -> None:
         )
 
 
-def _find_table(file: BinaryIO, header: Header, codec: Codec) -> Table:
+def _find_table(file: BinaryIO, header: Header, codec: Codec) -> ChunkTable:
     (position,) = struct.unpack("<q", read_at(file, header.points_start, 8))
     if position == -1:  # a writer that could not seek put it last
         (position,) = struct.unpack("<q", read_at(file, header.file_size - 8, 8))

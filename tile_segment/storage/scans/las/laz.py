@@ -18,13 +18,13 @@ import numpy as np
 from tile_segment.storage.scans.las.files import FileFault, damaged
 from tile_segment.storage.scans.las.header import FIRST_EXTENDED_FORMAT, LASZIP, RECORD_SIZES, new_fields, read_header
 
-CHUNK_POINTS = 50_000
+LAZ_CHUNK_POINTS = 50_000
 ALL_LAYERS = lazrs.SELECTIVE_DECOMPRESS_ALL
 POSITION_LAYERS = (
     lazrs.SELECTIVE_DECOMPRESS_Z | lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION | lazrs.SELECTIVE_DECOMPRESS_FLAGS
 )
 
-Table = list[tuple[int, int]]  # points and bytes of each chunk
+ChunkTable = list[tuple[int, int]]  # points and bytes of each chunk
 
 _WAVEFORM_FORMATS = (4, 5, 9, 10)
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format; each extra byte adds one
@@ -69,7 +69,7 @@ class Codec:
     def layered(self) -> bool:
         return self.format >= FIRST_EXTENDED_FORMAT
 
-    def decode(self, data: bytes, table: Table, layers: int = ALL_LAYERS) -> np.ndarray:
+    def decode(self, data: bytes, table: ChunkTable, layers: int = ALL_LAYERS) -> np.ndarray:
         """Records (n, record_size) of consecutive chunks, on all cores. Layers left out hold arbitrary values."""
         if any(data.startswith(_IMPOSSIBLE_START, start) for start in self._stream_starts(data, table)):
             raise damaged(_UNDECODABLE)
@@ -86,8 +86,8 @@ class Codec:
             return False
         return True
 
-    def encode(self, records: np.ndarray) -> tuple[bytes, Table]:
-        """Chunks of CHUNK_POINTS points; the last may be shorter."""
+    def encode(self, records: np.ndarray) -> tuple[bytes, ChunkTable]:
+        """Chunks of LAZ_CHUNK_POINTS points; the last may be shorter."""
         vlr = lazrs.LazVlr(self.vlr)
         if self.format in _WAVEFORM_FORMATS:  # lazrs corrupts waveform fields
             file = _through_laszip(self.format, records)
@@ -103,7 +103,7 @@ class Codec:
             data = lazrs.compress_points(vlr, records.reshape(-1), False)
         return data[8 : struct.unpack_from("<q", data)[0]] == chunk
 
-    def _stream_starts(self, data: bytes, table: Table) -> Iterator[int]:
+    def _stream_starts(self, data: bytes, table: ChunkTable) -> Iterator[int]:
         """A chunk is one raw record, then one coded stream, or else its count, its layers' sizes and its layers."""
         start = 0
         for points, size in table:
@@ -122,7 +122,7 @@ class Codec:
         return accumulate(sizes[:-1], initial=start + form.size)
 
 
-def read_table(data: bytes, codec: Codec) -> Table:
+def read_table(data: bytes, codec: Codec) -> ChunkTable:
     """A chunk table, which gives no points for equal-sized chunks."""
     if data.startswith(_IMPOSSIBLE_START, 8):
         raise damaged("its chunk table cannot be decoded")

@@ -18,7 +18,7 @@ from tile_segment.errors import TileSegmentError
 from tile_segment.storage.scans.las.files import name_of
 from tile_segment.storage.scans.las.header import COMPRESSED_BIT, FIELDS, FIRST_EXTENDED_FORMAT, LASZIP, pack_vlr
 from tile_segment.storage.scans.las.journal import Written
-from tile_segment.storage.scans.las.laz import CHUNK_POINTS, Codec
+from tile_segment.storage.scans.las.laz import LAZ_CHUNK_POINTS, Codec
 
 _MAX_LEGACY_POINTS = 0xFFFFFFFF
 
@@ -59,7 +59,7 @@ class Output:
         written = self.written
         if self._codec:
             pending = np.concatenate([written.held, *self._counted(blocks)])
-            whole = len(pending) - len(pending) % (CHUNK_POINTS * self._codec.record_size)
+            whole = len(pending) - len(pending) % (LAZ_CHUNK_POINTS * self._codec.record_size)
             self._compress(file, self._codec, pending[:whole])
             written.held = pending[whole:].copy()
         else:

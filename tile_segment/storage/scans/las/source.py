@@ -12,7 +12,7 @@ from tile_segment.storage.files import version_of
 from tile_segment.storage.scans.las.crs import metres_per_degree, metres_per_mercator_metre
 from tile_segment.storage.scans.las.files import FileFault, read_at, reading
 from tile_segment.storage.scans.las.header import Header
-from tile_segment.storage.scans.las.layout import Layout, read_layout
+from tile_segment.storage.scans.las.layout import FileLayout, read_layout
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def identify(url: str, file: BinaryIO, header: Header) -> str:
 
 
 @lru_cache(maxsize=64)
-def layout_of(source: Source) -> Layout:
+def layout_of(source: Source) -> FileLayout:
     """Each process reads a file's chunk table once, which keeps it out of the tasks."""
     with reading(source.url) as file:
         layout = read_layout(file)

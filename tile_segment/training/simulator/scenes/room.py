@@ -17,7 +17,7 @@ from tile_segment.training.simulator.things.openings import opening, window
 from tile_segment.training.simulator.things.piping import pipe_run
 
 DOWN = (0, 0, -1)
-Groups = tuple[list[Solid], list[Solid], list[Solid]]  # holes, fittings and soft things
+Furnishings = tuple[list[Solid], list[Solid], list[Solid]]  # holes, fittings and soft things
 
 
 def _void(dice: Dice, width: float, depth: float, height: float) -> Solid:
@@ -42,7 +42,7 @@ def _door(dice: Dice, width: float, height: float, recess: float, room: int) -> 
     return hole.part_of(GROUND, room, hole.facing(DOWN))
 
 
-def _wall(dice: Dice, span: float, height: float, outer: bool, room: int) -> Groups:
+def _wall(dice: Dice, span: float, height: float, outer: bool, room: int) -> Furnishings:
     """For the wall y = 0, which runs from x = 0 with the room at +y."""
     holes, fittings, soft = [], [], []
     bays = max(1, int(span / dice.uniform(1.5, 2.6)))
@@ -67,8 +67,8 @@ def _wall(dice: Dice, span: float, height: float, outer: bool, room: int) -> Gro
     return holes, fittings, soft
 
 
-def _walls(dice: Dice, width: float, depth: float, height: float, room: int, last: bool) -> Groups:
-    groups: Groups = [], [], []
+def _walls(dice: Dice, width: float, depth: float, height: float, room: int, last: bool) -> Furnishings:
+    groups: Furnishings = [], [], []
     sides = [(0, 0, width, True), (width, 0, depth, last), (width, depth, width, True), (0, depth, depth, room == 0)]
     for side, (x, y, span, outer) in enumerate(sides):
         for group, found in zip(groups, _wall(dice, span, height, outer, room), strict=True):

@@ -1,5 +1,6 @@
-"""The tasks that build a model, and what they hand on."""
+"""The steps that build a model, and what they hand on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +13,6 @@ from tile_segment.meshing.patches import Batches
 from tile_segment.meshing.reliefs import mesh_free_form
 from tile_segment.meshing.rings import Rings
 from tile_segment.primitives import FREE_FORM, PLANE, TORUS
-from tile_segment.storage.work.spill import Spill
 
 
 @dataclass
@@ -25,26 +25,27 @@ class Parts:
     regions: dict[int, shapely.Geometry] = field(default_factory=dict)
     bends: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def add(self, other: "Parts") -> None:
-        self.outlines |= other.outlines
-        for row, patches in other.patches.items():
-            self.patches.setdefault(row, []).extend(patches)
-        self.faces += other.faces
-        self.regions |= other.regions
-        self.bends |= other.bends
+    def add(self, others: Iterable["Parts"]) -> None:
+        for other in others:
+            self.outlines |= other.outlines
+            for row, patches in other.patches.items():
+                self.patches.setdefault(row, []).extend(patches)
+            self.faces += other.faces
+            self.regions |= other.regions
+            self.bends |= other.bends
 
 
 @dataclass(frozen=True)
 class Mesher:
     charts: Charts
     batches: Batches
-    spill: Spill
     tolerance: float
     spacing: float
 
-    def trace(self, batch: int) -> Parts:
+    def trace(self, chunks: Iterable[np.ndarray]) -> Parts:
+        """From the points of one batch."""
         parts = Parts()
-        for patch in self.batches.patches(self.spill.read(batch)):
+        for patch in self.batches.patches(chunks):
             row, xyz = patch.row, patch.xyz
             if self.charts.kind[row] == FREE_FORM:
                 parts.faces += mesh_free_form(row, xyz, patch.core, self.tolerance, self.spacing)

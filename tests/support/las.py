@@ -1,4 +1,4 @@
-"""Builders of LAS and LAZ files, byte by byte, for the other LAS tests."""
+"""LAS files built byte by byte, and read back without the product."""
 
 import io
 import struct
