@@ -55,7 +55,7 @@ def measure(xyz: np.ndarray, runner: Runner) -> None:
         labels.write_labels(url, len(points.ranges), found.ranges, labelled)
     report("jobs", (20 if store.sorted else 16) * len(xyz), len(cores), "job")
     zeros = np.zeros(len(cores), int)
-    jobs = Jobs("", store, Plan(cores.reshape(-1, 6), cores.reshape(-1, 6), zeros, zeros, zeros))
+    jobs = Jobs("", store, Plan(cores.reshape(-1, 6), cores.reshape(-1, 6), cores[:, 0], zeros, zeros, zeros))
     collected = collect.collect_labels(jobs, urls, zeros, False, runner)
     report("collect", 12 * len(xyz), len(cores), "job")
     assert len(xyz) == sum(len(part.piece) for i in range(len(points.ranges)) for part in collected.of_range(i))

@@ -17,7 +17,9 @@ from support.labels import UTM, assert_one_id_each
 from support.las import FOOT, US_FOOT, build, make_records
 
 import tile_segment
+from tile_segment.report import sample
 from tile_segment.storage.scans import scene
+from tile_segment.tiling import plan
 
 
 def sheet(width, depth, spacing, noise=0.0):
@@ -108,6 +110,8 @@ def test_wrong_bounds_and_a_count_of_zero_do_no_harm(tmp_path, label, small):
 
 def test_memory_follows_the_job_and_not_the_scene(tmp_path, monkeypatch, write_scan):
     monkeypatch.setattr(scene, "RANGE_POINTS", 20_000)
+    monkeypatch.setattr(sample, "MOST_POINTS", 10_000)
+    monkeypatch.setattr(plan, "DISTRICT_JOBS", 3)
 
     def peak(width):
         scan = write_scan(tmp_path / f"{width}.las", sheet(width, 5, 0.05, 0.002))

@@ -58,8 +58,8 @@ def test_only_workers_with_a_gpu_infer_even_as_they_come_and_go(tmp_path, scan, 
         from tile_segment.pipeline.stages import jobs
 
         if dask_worker.name == "first":
-            calls = iter([jobs.infer_and_keep])
-            jobs.infer_and_keep = lambda *arguments: next(calls, lambda *_: __import__("time").sleep(600))(*arguments)
+            calls = iter([jobs.score_edges])
+            jobs.score_edges = lambda *arguments: next(calls, lambda *_: __import__("time").sleep(600))(*arguments)
 
     client.run(stall)
     tile_segment.segment(scan, tmp_path / "out.las", client=client, reporter=(log := When("infer", replace)), **SMALL)

@@ -50,20 +50,18 @@ def test_cores_hold_every_voxel_once(seed, count, width, capacity):
 
 
 def test_halos_follow_the_spacing_and_shrink_in_a_crowd():
-    xyz = tripod(300_000)
-    xyz -= xyz.min(axis=0)
+    random = np.random.default_rng(0)
+    dense, sparse = (random.random((150_000, 3)) * [length, 4, 0] for length in (4, 64))
+    xyz = random.permutation(np.vstack([dense, sparse + np.array([4, 0, 0])]))
 
-    def halos(job_points):
-        """Their widths in the spacing of each job's sparser points, and their points."""
-        plan = plan_island(Island(np.zeros(3), xyz.max(axis=0), len(xyz), xyz, 1), 0, job_points, None)
-        reach = [
-            np.quantile(np.hypot(*(xyz[inside(xyz, core)] - 20)[:, :2].T), 0.9) for core in plan.cores.reshape(-1, 2, 3)
-        ]
-        return np.abs(plan.halos - plan.cores).max(axis=1) / reach / np.sqrt(6 * np.pi / len(xyz)), plan.halo_points
+    def plan(job_points):
+        found = plan_island(Island(np.zeros(3), xyz.max(axis=0), len(xyz), xyz, 1), 0, job_points, None)
+        return found, np.abs(found.halos - found.cores).max(axis=1) / HALO_SPACINGS
 
-    assert np.median(halos(80_000)[0]) == pytest.approx(HALO_SPACINGS, rel=0.3)
-    widths, points = halos(3000)
-    assert widths.max() < 0.8 * HALO_SPACINGS and points.max() <= 1500
+    _, spacing = plan(45_000)
+    assert [spacing[0], spacing[-1]] == pytest.approx(np.sqrt(np.array([16, 256]) / 150_000), rel=0.4)
+    crowded, spacing = plan(3000)
+    assert spacing[0] < 0.012 and np.median(spacing[-20:]) < 0.03 and crowded.halo_points.max() <= 1500
 
 
 def test_islands_part_only_at_gaps_that_are_wider_than_one_side():

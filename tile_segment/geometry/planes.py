@@ -162,7 +162,7 @@ def pair_features(edge: Vector, near: Plane, far: Plane) -> tuple[Lanes, ...]:
 
 
 @formula
-def cell_features(one: Plane, other: Plane, traits: Any) -> tuple[Lanes, ...]:
+def cell_features(one: Plane, other: Plane, traits: Lanes) -> tuple[Lanes, ...]:
     """CELL_WIDTH values that describe two planes of one cell, and its `cells.Traits`."""
     size, spacing, noise, unevenness, thickness, points = traits
     x, y, z, offset, rough, reach, breadth, support = one

@@ -1,13 +1,13 @@
 """Pieces: the part of each region that lies in a job's core, in the few numbers that stitching needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 
 @dataclass(frozen=True)
 class Summaries:
-    """A row for each piece. Positions are in metres, in the scene's frame."""
+    """A row for each piece. Positions are in metres from the island's corner, so that where it lies has no say."""
 
     shape: np.ndarray  # of SHAPE
     points: np.ndarray  # int64
@@ -18,11 +18,18 @@ class Summaries:
     high: np.ndarray  # (k, 3)
     ends: np.ndarray  # (k, 6), the two points that lie furthest each way along the axis
 
+    def moved(self, shift: np.ndarray) -> "Summaries":
+        """Each row by its row of `shift`."""
+        shape = self.shape.copy()
+        shape["centre"] += shift
+        places = {name: getattr(self, name) + shift for name in ("middle", "low", "high")}
+        return replace(self, shape=shape, ends=self.ends + np.tile(shift, 2), **places)
+
 
 @dataclass(frozen=True)
 class Samples:
     piece: np.ndarray  # int32; -1: none
-    pool: np.ndarray  # of SAMPLE, in the scene's frame
+    pool: np.ndarray  # of SAMPLE, from the same corner
 
 
 @dataclass(frozen=True)

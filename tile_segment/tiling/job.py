@@ -16,11 +16,12 @@ class JobPoints:
     xyz: np.ndarray  # (n, 3) float64, core and halo, in any order
     core: np.ndarray  # the box that this job labels
     district: np.ndarray  # (k, 2, 3): the cores of the jobs that it is first stitched to, and its own
+    corner: np.ndarray  # (3,) of its island
 
 
 def whole_job(xyz: np.ndarray) -> JobPoints:
     """A small scan as one job."""
-    return JobPoints(xyz, EVERYWHERE, EVERYWHERE[None])
+    return JobPoints(xyz, EVERYWHERE, EVERYWHERE[None], np.zeros(3))
 
 
 @inline

@@ -39,13 +39,15 @@ class Plan:
 
     cores: np.ndarray  # (jobs, 6)
     halos: np.ndarray  # (jobs, 6): the boxes that hold them with their cores
+    corners: np.ndarray  # (jobs, 3) of their islands
     points: np.ndarray  # int64: in the core, estimated
     halo_points: np.ndarray  # int64, estimated
     island: np.ndarray  # int64, rising
 
     @classmethod
     def empty(cls) -> "Plan":
-        return cls(*np.zeros((2, 0, 6)), *np.zeros((3, 0), np.int64))
+        boxes, counts = np.zeros((0, 6)), np.zeros(0, np.int64)
+        return cls(boxes, boxes, np.zeros((0, 3)), counts, counts, counts)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -110,7 +112,7 @@ def plan_island(island: Island, number: int, job_points: int, read: Callable[[np
             halo = max(int(taken[allowed]) - 1, LEAST_HALO)
         box = np.clip(core + np.array([[-halo], [halo]]), *whole)
         counts = max(1, round(held / island.rate)), round((taken <= halo).sum() / island.rate)
-        return in_metres(core).ravel(), in_metres(box).ravel(), *counts, number
+        return in_metres(core).ravel(), in_metres(box).ravel(), island.corner, *counts, number
 
     cores = [part for core in split_evenly(sample, whole, job_points * island.rate) for part in narrowed(core)]
     return Plan(*map(np.array, zip(*map(with_halo, cores), strict=True)))

@@ -20,8 +20,8 @@ from tile_segment.training.scenes import FIRST_SEED, simulated_scans
 from tile_segment.training.simulator import Scan
 
 # How many scans of each kind, and of how many points.
-SCENES = {"room": 200, "plant": 100, "street": 100, "town": 40, "blocks": 900, "roof": 4000, "part": 300, "gaps": 1200}
-POINTS = {"gaps": 15_000, "blocks": 30_000, "room": 250_000, "plant": 250_000, "street": 250_000}
+SCENES = {"room": 200, "plant": 100, "street": 100, "town": 40, "blocks": 900, "roof": 4000, "part": 300, "gaps": 2500}
+POINTS = {"gaps": 25_000, "blocks": 30_000, "room": 250_000, "plant": 250_000, "street": 250_000}
 # Where the inside of a solid is sought: spans from the middle of a gap, across it and above it.
 PLACES, LIFTS = (-0.2, 0, 0.2), (0, 0.2, 0.5)
 HIDDEN = 64

@@ -9,7 +9,7 @@ from tile_segment.kernels import inline, kernel
 BALL = 2.6  # spacings: of the ball in which the density is measured
 BALL_IN_NOISE = 10.0  # at the least, so that the noise widens the points in it by little
 LOST = 0.7  # points: a covariance about their own mean reads low, by none on a grid and by 1.5 at random
-AREA_PROBES, CELLS_PER_PROBE = 32, 32  # a piece is probed so often, and once more for so many cells
+AREA_PROBES, CELLS_PER_PROBE = 96, 32  # a piece is probed so often, and once more for so many cells
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tile_segment.geometry.algebra import along, dot, put, times, vector
-from tile_segment.geometry.cloud import Cloud
+from tile_segment.geometry.cloud import PARTS, Cloud
 from tile_segment.geometry.union_find import group_rows, relabel, renumber
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.areas import areas
@@ -36,8 +36,9 @@ def make_pieces(
 
     starts, rows = group_rows(of_cell, len(shapes))
     area = areas(cloud.xyz, piece, owned, graph.starts, graph.cells, graph.neighbours, graph.spacing, starts, rows)
-    shapes["centre"] += cloud.origin
-    middle, low, high, *ends = (sums[name] + cloud.origin for name in _PLACES)
+    origin = np.rint((cloud.origin - points.corner) * PARTS) / PARTS
+    shapes["centre"] += origin
+    middle, low, high, *ends = (sums[name] + origin for name in _PLACES)
     summaries = Summaries(shapes, counts, sums["squares"], area, middle, low, high, np.hstack(ends))
 
     # A piece that is a sliver of its region is still fitted well, from the region's points in the halo.
@@ -48,7 +49,7 @@ def make_pieces(
     loose = np.flatnonzero(is_own & (of_witness < 0))[::THINNING]
     drawn = np.append(draw_rows(*group_rows(of_witness, len(shapes)), wanted), loose)
     samples = Samples(of_witness[drawn], graph.witnesses.take(drawn))
-    samples.pool["xyz"] += cloud.origin
+    samples.pool["xyz"] += origin
     return piece, Pieces(summaries, samples, _rim(points, cloud, graph, piece, owned))
 
 

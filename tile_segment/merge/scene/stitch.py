@@ -101,12 +101,15 @@ def stitch_district(jobs: Sequence[Pieces], judge: Mapping[str, np.ndarray] | No
     return District(region, Pieces(regions, *still_open))
 
 
-def stitch_scene(districts: Sequence[District], min_points: int) -> Instances:
+def stitch_scene(districts: Sequence[District], corners: np.ndarray, min_points: int) -> Instances:
+    """`corners` has that of each district's island."""
     if not districts:
         return Instances(np.zeros(0, np.uint32), InstanceTable.empty())
     parts = [district.regions for district in districts]
     scene = stitch_district(parts, judge=None)
-    regions = scene.regions.summaries
+    shift = np.empty((len(scene.regions), 3))
+    shift[scene.of_piece] = np.repeat(corners, [*map(len, parts)], axis=0)
+    regions = scene.regions.summaries.moved(shift)
     wanted = (regions.points >= min_points) & (regions.shape["kind"] != NONE)
     part_of_piece = np.concatenate(
         [each.of_piece + first for each, first in zip(districts, _firsts(parts), strict=False)]

@@ -93,7 +93,7 @@ class _Tasks:
     def _read(self, job: int) -> tuple[JobPoints, Selection]:
         plan = self.jobs.plan
         stored = self.jobs.tiles.read_box(plan.with_halo(job))
-        return JobPoints(stored.xyz, plan.core(job), plan.district_of(job)), stored
+        return JobPoints(stored.xyz, plan.core(job), plan.district_of(job), plan.corners[job]), stored
 
 
 def find_pieces(jobs: Jobs, model_digest: str, settings: Settings, runner: Runner) -> Merged:

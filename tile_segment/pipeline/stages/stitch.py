@@ -46,7 +46,13 @@ def stitch_pieces(merged: Merged, plan: Plan, min_points: int, runner: Runner) -
     join = Stage("join", partial(_join, merged.pieces, plan, urls), [[url] for url in urls], sizes)
     runner.run(join, task_bytes=DISTRICT_BYTES_PER_POINT * max(sizes, default=0))
     runner.run(
-        Stage("stitch", partial(_stitch, urls, sizes, min_points, result), [[result]], [sum(sizes)]), task_bytes=0
+        Stage(
+            "stitch",
+            partial(_stitch, urls, sizes, plan.corners[[jobs.start for jobs in plan.districts]], min_points, result),
+            [[result]],
+            [sum(sizes)],
+        ),
+        task_bytes=0,
     )
     return tables.load(result, Stitched), result
 
@@ -59,9 +65,9 @@ def _join(pieces: list[str], plan: Plan, urls: list[str], number: int) -> None:
     tables.save(urls[number], JoinedDistrict(district, counts, scale))
 
 
-def _stitch(urls: list[str], sizes: list[int], min_points: int, result: str, _: int) -> None:
+def _stitch(urls: list[str], sizes: list[int], corners: np.ndarray, min_points: int, result: str, _: int) -> None:
     joined = [tables.load(url, JoinedDistrict) for url in urls]
-    instances = stitch_scene([each.district for each in joined], min_points)
+    instances = stitch_scene([each.district for each in joined], corners, min_points)
     counts = np.concatenate([np.zeros((0, 2), np.int64), *(each.counts for each in joined)])
     scale = scene_scale([each.scale for each in joined], np.array(sizes))
     tables.save(result, Stitched(instances, counts[:, 0], counts[:, 1], scale))
