@@ -114,7 +114,8 @@ def test_memory_follows_the_job_and_not_the_scene(tmp_path, monkeypatch, write_s
     monkeypatch.setattr(plan, "DISTRICT_JOBS", 3)
 
     def peak(width):
-        scan = write_scan(tmp_path / f"{width}.las", sheet(width, 5, 0.05, 0.002))
+        # In rows across the strip: tracemalloc would count the untouched room for long chunks, which takes no memory.
+        scan = write_scan(tmp_path / f"{width}.las", sheet(5, width, 0.05, 0.002))
         reporter = tile_segment.Reporter()
         # Until then a scene this small is its own sample.
         reporter.update = lambda stage: stage.name == "infer" and not tracemalloc.is_tracing() and tracemalloc.start()

@@ -80,6 +80,7 @@ def test_the_shipped_model_finds_objects_in_unseen_scans(kind):
     labels = tile_segment.segment_points(scan.xyz, objects=True)
     scores = evaluate_objects(scan.object, scan.object_class, labels.object, labels.object_class)
     assert scores.coverage > 0.6 and scores.class_accuracy > 0.75
+    assert scores.pq > 0.7
 
 
 def test_an_object_larger_than_a_block_has_one_id(boxes, scan, tmp_path, monkeypatch):

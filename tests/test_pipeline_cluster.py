@@ -79,3 +79,14 @@ def test_a_worker_that_cannot_take_part_is_named(tmp_path, scan, client, join):
     assert "has tile-segment 0.0.1" in refusal(reporter=(log := Log())) and not log.kept
     client.run(lambda version: setattr(sys.modules["tile_segment"], "__version__", version), tile_segment.__version__)
     assert "does not see" in refusal(work="memory://unshared")
+
+
+def test_a_cluster_builds_the_model_that_threads_build(tmp_path, scan, client, join):
+    result = tile_segment.segment(scan, tmp_path / "out.las").outputs[0]
+    join("only")
+    ours, expected = (
+        tile_segment.mesh(result, tmp_path / name, client=each) for name, each in (("a.ply", client), ("b.ply", None))
+    )
+    assert len(ours.triangles) == len(expected.triangles) > 0
+    assert (tmp_path / "a.ply").read_bytes() == (tmp_path / "b.ply").read_bytes()
+    assert any("outline" in str(task) for task in client.cluster.scheduler.task_prefixes)

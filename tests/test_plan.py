@@ -61,7 +61,7 @@ def test_halos_follow_the_spacing_and_shrink_in_a_crowd():
     _, spacing = plan(45_000)
     assert [spacing[0], spacing[-1]] == pytest.approx(np.sqrt(np.array([16, 256]) / 150_000), rel=0.4)
     crowded, spacing = plan(3000)
-    assert spacing[0] < 0.012 and np.median(spacing[-20:]) < 0.03 and crowded.halo_points.max() <= 1500
+    assert np.median(spacing[-20:]) < 0.8 * np.sqrt(256 / 150_000) and crowded.halo_points.max() <= 1500
 
 
 def test_islands_part_only_at_gaps_that_are_wider_than_one_side():

@@ -1,13 +1,22 @@
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import save_file
+from support.cells import as_cells, random_weights, scatter
 
+from tile_segment.configs.recipe import Recipe, ScaleRecipe, load_recipe
 from tile_segment.errors import TileSegmentError
-from tile_segment.inference.cpu.engine import CpuEngine
+from tile_segment.inference.cpu.engine import CpuEngine, make_graph
+from tile_segment.inference.network import predict, weight_shapes
+from tile_segment.inference.scale import network as scale_network
+from tile_segment.inference.tensors import TorchEngine
 from tile_segment.merge.scene.shadows import hidden_logit
-from tile_segment.storage.weights import FORMAT, load_weights
+from tile_segment.storage.weights import FORMAT, load_weights, read_weights
 from tile_segment.training import descent
 from tile_segment.training import train as training
+from tile_segment.training.datasets import simulated_crops
+from tile_segment.training.engine import TrainingEngine
+from tile_segment.training.scale.train import batch_loss, simulated_examples, train_scale
 from tile_segment.training.shadows import fit_judge, gap_examples
 from tile_segment.training.simulator import simulate
 
@@ -15,14 +24,24 @@ from tile_segment.training.simulator import simulate
 @pytest.fixture
 def recipe(tmp_path):
     path = tmp_path / "recipe.toml"
-    path.write_text("steps = 60\ncrops_per_step = 2\ncrop_cells = 300\n[scenes]\npart = 3\n")
+    path.write_text("steps = 60\ncrops_per_step = 2\ncrop_cells = 300\n[scenes]\npart = 12\n")
     return str(path)
 
 
-def test_training_lowers_the_loss_and_resumes_to_the_same_weights(tmp_path, recipe, monkeypatch):
+def test_training_lowers_the_loss_on_unseen_scans_and_resumes_to_the_same_weights(tmp_path, recipe, monkeypatch):
     whole, resumed, losses, steps = str(tmp_path / "whole"), str(tmp_path / "resumed"), [], []
     training.train(whole, recipe, device="cpu", report=lambda step, total, loss: losses.append(loss))
     assert np.mean(losses[-15:]) < 0.8 * np.mean(losses[:15])
+    plan = load_recipe(Recipe, recipe, seed=7)
+    unseen = simulated_crops(plan)
+
+    def loss_of(tensors):
+        weights = {name: torch.tensor(tensor) for name, tensor in tensors.items()}
+        return sum(
+            sum(training.batch_losses(weights, unseen, plan, np.random.default_rng(i)).values()) for i in range(9)
+        )
+
+    assert loss_of(load_weights(whole).tensors) < 0.8 * loss_of(descent.initial_weights(weight_shapes(), 0))
 
     def interrupt(step, total, loss):
         if step == 25:
@@ -59,8 +78,39 @@ def test_a_bad_model_is_refused(tmp_path, fault):
         load_weights(str(path))
 
 
-def test_the_judge_of_gaps_learns_from_a_scan():
-    examples = gap_examples(simulate("plant", 1), False, CpuEngine(load_weights().tensors))
-    join = examples[:, -2] > 0
-    right = (hidden_logit(fit_judge(examples, steps=400), examples[:, :-2]) > 0) == join
+def test_the_judge_of_gaps_learns_what_holds_in_another_scan():
+    engine = CpuEngine(load_weights().tensors)
+    *taught, unseen = (gap_examples(simulate("plant", seed, 150_000), False, engine) for seed in range(6))
+    join = unseen[:, -2] > 0
+    right = (hidden_logit(fit_judge(np.concatenate(taught), steps=400), unseen[:, :-2]) > 0) == join
     assert right[join].mean() > 0.6 and right[~join].mean() > 0.6
+
+
+def test_the_kernels_give_the_gradients_that_torch_gives():
+    graph = make_graph(as_cells(scatter("corner", 600)))
+
+    def gradients(make_engine):
+        weights = {name: torch.tensor(tensor, requires_grad=True) for name, tensor in random_weights().items()}
+        engine = make_engine(weights)
+        found = predict(engine, engine.upload(graph))
+        (found.edges.square().mean() + found.drafts.square().mean() + found.types.square().mean()).backward()
+        return {name: weight.grad.numpy() for name, weight in weights.items()}
+
+    ours, plain = gradients(lambda weights: TrainingEngine(weights, graph)), gradients(TorchEngine)
+    for name, expected in plain.items():
+        np.testing.assert_allclose(ours[name], expected, atol=0.01 * np.abs(expected).max(), err_msg=name)
+
+
+def test_the_scale_network_learns_what_holds_in_other_scans(tmp_path):
+    changes = {"scenes": {"blocks": 10}, "scene_points": 8000, "steps": 160, "crops_per_step": 3, "learning_rate": 0.02}
+    taught, other = (load_recipe(ScaleRecipe, seed=seed).model_copy(update=changes) for seed in (0, 1))
+    train_scale(str(tmp_path / "scale"), taught)
+    unseen = simulated_examples(other)
+    before, after = (
+        batch_loss({name: torch.tensor(tensor) for name, tensor in tensors.items()}, unseen)
+        for tensors in (
+            descent.initial_weights(scale_network.weight_shapes(), 0),
+            read_weights(str(tmp_path / "scale")).tensors,
+        )
+    )
+    assert after < 0.5 * before

@@ -70,7 +70,7 @@ def _residuals(shape: Shape, xyz: np.ndarray, out: np.ndarray) -> None:
 
 @vectorised
 def _linearise(shape: Shape, u: Vector, v: Vector, xyz: np.ndarray, band: float, out: np.ndarray) -> Vector:
-    """Fills in each point's weighted equation: three shifts, two tilts, the radius, the second, and the right-hand side.
+    """Fills in each point's weighted equation: three shifts, two tilts, the radius, the second, and its value.
 
     Returns the cost, the sum of the weights, and the sum of the weighted squared distances from the centre.
     """

@@ -78,7 +78,7 @@ def follow_creases(
     labels: np.ndarray,
     of_point: np.ndarray,
 ) -> None:
-    """Update `of_point`. Two planes end at their crease, so a point that noise has put nearer the other is still its own's."""
+    """Update `of_point`. Planes end at their crease, so a point's side of it counts, and not the nearer plane."""
     partners = np.full((len(shapes), PARTNERS + 1), -1, np.int32)
     surplus, edges = np.zeros(partners.shape), np.zeros(partners.shape)
     beside = np.zeros(len(labels), np.bool_)

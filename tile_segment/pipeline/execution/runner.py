@@ -1,4 +1,4 @@
-"""Runs stages as Dask graphs, on this machine's threads or processes or on a cluster, and skips what is already there."""
+"""Runs stages as Dask graphs, on threads, processes or a cluster, and skips what is already there."""
 
 import os
 import time
