@@ -50,6 +50,10 @@ def test_small_instances_cost_nothing():
     assert (scores.pq, scores.truth_instances, scores.found_instances) == (1, 1, 1)
 
 
+def test_correct_80_asks_for_small_instances_too_and_for_most_of_both():
+    assert score((80, 0, 1), (20, 0, 0), (10, 1, 2), (79, 2, 3), (21, -1, 3), (5, 3, 0)).correct_80 == 0.5
+
+
 def test_types_are_voted_and_unlabelled_points_are_left_out():
     sizes = [40, 10, 50, 500]
     scores = evaluate(
@@ -58,7 +62,7 @@ def test_types_are_voted_and_unlabelled_points_are_left_out():
         np.repeat([1, 1, 2, 2], sizes),
         np.repeat([PLANE, CYLINDER, PLANE, CYLINDER], sizes),
     )
-    assert (scores.pq, scores.type_accuracy, scores.label_miou) == (1, 0.5, 0.5)
+    assert (scores.pq, scores.typed_pq, scores.type_accuracy, scores.label_miou) == (1, 0.5, 0.5, 0.5)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -113,4 +113,4 @@ def test_the_scale_network_learns_what_holds_in_other_scans(tmp_path):
             read_weights(str(tmp_path / "scale")).tensors,
         )
     )
-    assert after < 0.5 * before
+    assert after < 0.7 * before

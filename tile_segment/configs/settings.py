@@ -27,9 +27,7 @@ class Settings(BaseModel):
     memory_limit: Annotated[ByteSize, Field(gt=0)] | None = None
     model: str | None = None
     classes: Annotated[tuple[Annotated[int, Field(ge=0, le=255)], ...], Field(min_length=1)] | None = None
-    bounds: tuple[Annotated[float, Field(allow_inf_nan=False)], ...] | None = (
-        None  # the least corner, then the greatest
-    )
+    bounds: tuple[Annotated[float, Field(allow_inf_nan=False)], ...] | None = None  # two corners, the least first
     objects: bool = False
     geometry: bool = False
     colour: bool = False

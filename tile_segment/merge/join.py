@@ -69,9 +69,8 @@ def could_join(groups: Groups, shapes: np.ndarray, first: np.ndarray, second: np
     for pair in range(len(first)):
         one, two = members(groups, first[pair]), members(groups, second[pair])
         a, b = read_shape(shapes[first[pair]]), read_shape(shapes[second[pair]])
-        fits[pair] = _one_surface(groups.pool, one, two, _mix(one, two, len(two) / (len(one) + len(two))), a, b, slack)[
-            0
-        ]
+        mixed = _mix(one, two, len(two) / (len(one) + len(two)))
+        fits[pair], _ = _one_surface(groups.pool, one, two, mixed, a, b, slack)
     return fits
 
 

@@ -11,10 +11,8 @@ from tile_segment.shapes.samples import means_of, positions
 NODES = 16  # of a tree of folds, in which node k has the children 2k and 2k + 1: up to eight planes
 LEAST_POINTS = 12  # on each side of a fold
 LEAST_FOLD = np.cos(np.radians(5))  # a plane that bends by less is only uneven
-FOLD_PRICE, FOLD_PRICE_PER_POINT = (
-    9.0,
-    0.04,
-)  # of a further plane, in log-likelihood: for its parameters, and for unevenness
+# Of a further plane, in log-likelihood: for its parameters, and for unevenness.
+FOLD_PRICE, FOLD_PRICE_PER_POINT = 9.0, 0.04
 FOLD_STARTS, FOLD_TURNS = 6, 5
 
 

@@ -23,6 +23,8 @@ class Scores:
     """
 
     pq: float  # panoptic quality
+    typed_pq: float  # the same, where a match also needs the right primitive
+    correct_80: float  # SegComp's: the true instances, small ones too, that share 80% of both with a found one
     precision: float
     recall: float
     coverage: float  # the mean over true instances of their best IoU
@@ -70,6 +72,7 @@ class _Overlaps:
     truth_size: np.ndarray  # (asked-for true instances,)
     found_size: np.ndarray  # (found instances,)
     accountable: np.ndarray  # (found instances,) whether it is a false positive when it matches nothing
+    correct_80: float
 
     @property
     def same_type(self) -> np.ndarray:
@@ -99,6 +102,8 @@ def evaluate(
     precisions = [_average_precision(pairs, threshold) for threshold in AP_THRESHOLDS]
     return Scores(
         **_matching(pairs),
+        typed_pq=_share(2 * pairs.iou[matches & pairs.same_type].sum(), asked + _claimed(pairs)),
+        correct_80=pairs.correct_80,
         segment_miou=_share(pairs.iou[assigned].sum(), asked),
         label_miou=_share(pairs.same_type[assigned].sum(), assigned.sum()),
         ap25=_average_precision(pairs, 0.25),
@@ -165,12 +170,15 @@ def _overlaps(
     found, found_size, found_type = _instances(instance, instance > 0, primitive)
     both = (truth >= 0) & (found >= 0)
     table = csr_array((np.ones(both.sum()), (truth[both], found[both])), (len(truth_size), len(found_size)))
-    asked = truth_size >= MIN_POINTS
+    asked, every = truth_size >= MIN_POINTS, table.tocoo()
+    close = every.data >= 0.8 * np.maximum(truth_size[every.coords[0]], found_size[every.coords[1]])
     accountable = (found_size >= MIN_POINTS) & (2 * table[~asked].sum(0) <= found_size)
     shared, truth_size, truth_type = table[asked].tocoo(), truth_size[asked], truth_type[asked]
     truth, found = shared.coords
     iou = shared.data / (truth_size[truth] + found_size[found] - shared.data)
-    return _Overlaps(truth, found, iou, truth_type, found_type, truth_size, found_size, accountable)
+    return _Overlaps(
+        truth, found, iou, truth_type, found_type, truth_size, found_size, accountable, _share(close.sum(), len(asked))
+    )
 
 
 def _assignment(pairs: _Overlaps) -> np.ndarray:

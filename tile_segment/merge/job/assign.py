@@ -15,10 +15,8 @@ LOYALTY = 1.0  # the cost of leaving the region that the network chose
 COMPANY = 1.5  # the weight of how many neighbours a region has
 TURN = 2.0  # the cost of a normal at right angles to the surface's
 COSTLIEST = 4.0  # sigmas: a greater distance costs no more
-NEAREST_VOTE, OWN_VOTE = (
-    1.5,
-    0.5,
-)  # votes fall by one from the nearest neighbour to the last; a region needs the first's
+# Votes fall by one from the nearest neighbour to the last. A region needs as many as the nearest has.
+NEAREST_VOTE, OWN_VOTE = 1.5, 0.5
 ASKEW = 0.3  # the squared sine of an angle: a loose cell whose normal is further off joins a region
 SURROUNDED = 5.0  # only with so many votes
 FREE_ROUGHNESS, FREE_REACH = 1.5, 0.02  # the sigma of a free-form region, in a cell's roughness plus its reach

@@ -23,13 +23,7 @@ DOUBT = 1.0  # log-likelihood: a point that suits the other plane better by more
 
 
 @kernel
-def split_at_folds(
-    groups: Groups,
-    shapes: np.ndarray,
-    which: np.ndarray,
-    cells: np.ndarray,
-    labels: np.ndarray,
-) -> int:
+def split_at_folds(groups: Groups, shapes: np.ndarray, which: np.ndarray, cells: np.ndarray, labels: np.ndarray) -> int:
     """Give new `labels`, after the last shape, to the parts of regions that are folded. Returns the new count."""
     cuts, first = np.empty((len(shapes), NODES // 2, 4)), np.full(len(shapes), -1)
     count = len(shapes)
@@ -89,9 +83,8 @@ def follow_creases(
                 slot = _slot(partners, a, b)
                 one, other = vector(shapes[a].axis), vector(shapes[b].axis)
                 across = along(one, -np.copysign(1.0, dot(one, other)), other)
-                towards_a = dot(minus(vector(cells[i].xyz), vector(cells[j].xyz)), across) * (
-                    1 if labels[i] == a else -1
-                )
+                towards_a = dot(minus(vector(cells[i].xyz), vector(cells[j].xyz)), across)
+                towards_a *= 1 if labels[i] == a else -1
                 partners[a, slot] = b
                 surplus[a, slot], edges[a, slot] = surplus[a, slot] + np.sign(towards_a), edges[a, slot] + 1
     for i in range(len(labels)):

@@ -16,11 +16,10 @@ def mean_linkage(nodes: int, decisions: Decisions) -> np.ndarray:
     region = np.arange(nodes, dtype=np.int32)
     for floor in FLOORS:
         while len(
-            best := _best_pairs(
-                label_count(region), decisions.first, decisions.second, decisions.edges, decisions.score, floor
-            )
+            best := _best_pairs(nodes, decisions.first, decisions.second, decisions.edges, decisions.score, floor)
         ):
-            joined = components(label_count(region), decisions.first[best], decisions.second[best])
+            joined = components(nodes, decisions.first[best], decisions.second[best])
+            nodes = label_count(joined)
             region, decisions = joined[region], decisions.between(joined)
     return region
 

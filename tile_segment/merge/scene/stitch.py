@@ -93,12 +93,8 @@ def stitch_district(jobs: Sequence[Pieces], judge: Mapping[str, np.ndarray] | No
     wanted[region[rim.piece]] = OPEN_SAMPLES
     kept = groups.pool[draw_rows(groups.starts, groups.rows, wanted)]
     owner = np.repeat(np.arange(len(shapes), dtype=np.int32), np.minimum(wanted, groups.sizes))
-    still_open = (
-        Samples(owner, kept),
-        replace(rim, piece=region[rim.piece], outer=np.zeros_like(rim.outer)),
-    )
-    regions = sum_pieces(pieces, region, shapes, groups)
-    return District(region, Pieces(regions, *still_open))
+    rim = replace(rim, piece=region[rim.piece], outer=np.zeros_like(rim.outer))
+    return District(region, Pieces(sum_pieces(pieces, region, shapes, groups), Samples(owner, kept), rim))
 
 
 def stitch_scene(districts: Sequence[District], corners: np.ndarray, min_points: int) -> Instances:
