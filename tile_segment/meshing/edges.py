@@ -39,7 +39,7 @@ def _straighten(rows: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.nd
             _, edge.normal[0], edge.normal[1], edge.offset = _fit(ring, i, breaks[k + 1])
             edge.start[0], edge.start[1], edge.spacing = ring[i, 0], ring[i, 1], ring[i, SPACING]
             for j in range(i, breaks[k + 1]):
-                edge.is_bridge = max(edge.is_bridge, _apart(ring, j, j + 1) > BRIDGE * _apart(ring, i, breaks[k + 1]))
+                edge.is_bridge |= _apart(ring, j, j + 1) > BRIDGE * _apart(ring, i, breaks[k + 1])
         used += count
         first_edge[number + 1] = used
     return edges[:used].copy(), first_edge
