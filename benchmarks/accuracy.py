@@ -1,4 +1,4 @@
-"""Print the accuracy tables of docs/accuracy.md, as Markdown.
+"""Print the tables on surfaces in docs/accuracy.md and docs/internals/measurements.md, as Markdown.
 
     python benchmarks/accuracy.py scans/simulated scans/roofs scans/parts \\
         --peer "CGAL region growing=python peers.py cgal-region {input} {output}"
@@ -12,6 +12,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,9 @@ def peer(scan: Path, command: str, folder: Path) -> Scores:
     if not result.exists():
         result.parent.mkdir(parents=True, exist_ok=True)
         words = [word.replace("{input}", str(scan)).replace("{output}", str(result)) for word in shlex.split(command)]
-        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+        if subprocess.run(words, capture_output=True).returncode:
+            print(f"{shlex.join(words)} failed, and scores 0.")
+            return evaluate(*np.zeros((4, 0), np.int64))
     return score_file(scan, result, typed=False)
 
 
@@ -73,7 +76,7 @@ def scan_sets(folders: list[Path], peers: dict[str, str], kept: Path) -> None:
         scores[name] = [[peer(scan, command, kept / name) for scan in scans] for scans in sets]
     names = [folder.name for folder in folders]
     table(["Mean PQ", *names], ([name, *map(mean, results)] for name, results in scores.items()))
-    measures = "precision", "recall", "coverage", "segment_miou", "label_miou", "ap25", "ap50", "ap", "type_accuracy"
+    measures = [field.name for field in fields(Scores) if field.type is float and field.name != "pq"]
     table(["tile-segment", *names], ([m, *(mean(each, m) for each in scores["tile-segment"])] for m in measures))
 
 

@@ -1,4 +1,4 @@
-"""Print the accuracy table of docs/objects.md, as Markdown.
+"""Print the table on objects in docs/internals/measurements.md, as Markdown.
 
     python benchmarks/objects.py scans/tabletops/test scans/objects/office.laz --simulated
 
