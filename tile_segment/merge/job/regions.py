@@ -15,6 +15,7 @@ from tile_segment.merge.join import join_explained
 from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.shapes.choice import WHOLE
 from tile_segment.shapes.fit import choose_shapes, polish_shapes
+from tile_segment.shapes.lines import bent_lines
 from tile_segment.shapes.refine import NO_NOISE
 from tile_segment.shapes.samples import Groups
 from tile_segment.shapes.surface import SHAPE
@@ -50,6 +51,7 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
     for turn in range(ROUNDS):
         regions = _worth_fitting(graph, regions)
         regions = _join_touching(graph, *_fit_new(graph, regions, threads))
+        regions = regions.keep(~bent_lines(graph.groups(regions.labels, len(regions.shapes)), regions.shapes))
         if turn:
             explained = explained_cells(graph.cells, graph.neighbours, regions.shapes, regions.labels, regions.sizes)
             regions = regions.keep(explained < SLIVER * regions.sizes)
