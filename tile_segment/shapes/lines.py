@@ -21,7 +21,7 @@ def bent_lines(groups: Groups, shapes: np.ndarray) -> np.ndarray:
         rows = members(groups, g)
         if len(rows) >= 3 * TERMS and shapes[g].kind != CYLINDER and shapes[g].kind != TORUS:
             straight, curved = _departures(draw(groups.pool, rows, LINE_SAMPLE))
-            found[g] = curved < THIN * shapes[g].noise and straight > BENT * curved
+            found[g] = curved < THIN * max(shapes[g].noise, shapes[g].sigma) and straight > BENT * curved
     return found
 
 

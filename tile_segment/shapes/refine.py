@@ -13,6 +13,7 @@ BAND = 9.0  # the square of the distance at which a point's weight falls to a qu
 INLIER = 3.0  # sigmas
 QUIETEST = 0.6  # of the noise: a closer fit is luck, or lies within one terrace
 NO_NOISE = 0.004  # of the reach: points with less noise are exact, as samples of a CAD model are
+STIFFER, LEAST_STIFF = 50.0, 1e-3  # the damping after a bad step. Less would spend the few rounds on more of them
 
 
 @subroutine
@@ -40,7 +41,7 @@ def refine(shape: Shape, sample: np.ndarray, sigma: float, rounds: int) -> Shape
         cost, weights, lever = _linearise(shape, u, v, xyz, band, slopes)
         _normal_equations(slopes, system)
         if not cost <= last_cost:
-            shape, damping, last_cost = last, max(damping * 30, 1e-5), np.inf
+            shape, damping, last_cost = last, max(damping * STIFFER, LEAST_STIFF), np.inf
             continue
         # A narrower band lowers the cost by itself, so only a step that is clearly bad is taken back.
         narrower = min(band, BAND * max(system[7, 7] / weights, 0.6 * floor * floor))

@@ -4,10 +4,10 @@ import numpy as np
 
 from tile_segment.geometry.algebra import accumulate, principal_axes, vector
 from tile_segment.kernels import subroutine
-from tile_segment.primitives import CYLINDER, PLANE, TORUS
-from tile_segment.shapes.guesses import guess_axes, guess_plane, guess_revolved
+from tile_segment.primitives import CONE, CYLINDER, PLANE, TORUS
+from tile_segment.shapes.guesses import Axis, guess_axes, guess_plane, guess_revolved
 from tile_segment.shapes.refine import FREEDOM, INLIER, QUIETEST, refine, rms
-from tile_segment.shapes.surface import Shape, distance
+from tile_segment.shapes.surface import Shape, distance, free_form
 
 LEAST_BEND = 0.006  # the variance of the normals over an arc of 15 degrees
 FAR_BETTER = 0.1  # a curved shape with this share of the rms needs only this share of that bend
@@ -19,6 +19,7 @@ NEARLY_ALL = 0.95  # a share of inliers
 FLAT, FLAT_VOTES = 1.2, 0.8  # a plane within this many times the unevenness, with this share of the votes
 PERFECT = 1.05 * QUIETEST  # times the noise: no shape can come closer
 BEHIND = 1.1  # times the best rms, after a few steps: it will not catch up
+STARTS, FIRST_STEPS = 2, 8
 LEAST_CURVED = 12  # samples
 SAMPLES_TO_FIT = 2.5
 
@@ -42,22 +43,30 @@ def simplest_shape(sample: np.ndarray, votes: np.ndarray, local: float, curved: 
         is_perfect = best.share > NEARLY_ALL and best.sigma < PERFECT * best.noise
         if is_perfect or len(sample) < SAMPLES_TO_FIT * FREEDOM[kind]:
             break
-        trial, least = best, np.inf
-        for place, direction in axes:
-            guess = guess_revolved(kind, sample, place, direction)
-            miss = rms(guess, sample, np.inf)
-            if miss < least:
-                trial, least = guess, miss
-        if not least < np.inf:
-            continue
-        trial = refine(trial, sample, least, 6)
-        if trial.sigma > BEHIND * best.sigma and trial.gain < best.gain:
+        trial = _roughly(kind, sample, axes, local)
+        if not (trial.sigma <= BEHIND * best.sigma or trial.gain >= best.gain):
             continue
         trial = refine(trial, sample, FLAT * trial.sigma, 16)
         merit = trial.gain - price * FREEDOM[kind] + VOTE_WORTH * votes[kind]
         needed = LEAST_BEND * (FAR_BETTER if trial.sigma < FAR_BETTER * best.sigma else 1)
         if merit > record and bend_of(trial, sample) > needed:
             best, record = trial, merit
+    return best
+
+
+@subroutine
+def _roughly(kind: int, sample: np.ndarray, axes: tuple[Axis, ...], local: float) -> Shape:
+    """A few steps from the closest guess. A cone or a torus has false minima, so it gets a second start if need be."""
+    misses = np.empty(len(axes))
+    for k, (place, direction) in enumerate(axes):
+        miss = rms(guess_revolved(kind, sample, place, direction), sample, np.inf)
+        misses[k] = miss if miss < np.inf else np.inf  # and not NaN
+    best = free_form(np.inf, local, False)
+    for start in range(STARTS if kind in (CONE, TORUS) else 1):
+        k = 0 if start and misses[0] < np.inf else np.argmin(misses)  # the first axis is poor in place, and leads well
+        if misses[k] < np.inf and best.sigma > FLAT * local:
+            trial = refine(guess_revolved(kind, sample, axes[k][0], axes[k][1]), sample, misses[k], FIRST_STEPS)
+            best, misses[k] = trial if trial.gain > best.gain else best, np.inf
     return best
 
 
