@@ -3,6 +3,7 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from support.cells import scatters, seeded
 
 from tile_segment.geometry.boxes import box_tree
@@ -17,7 +18,7 @@ seeds = st.integers(0, 1000)
 def cut_at_random(cloud, seed):
     first, _ = octree_nodes(cloud.keys, 8)
     wanted = np.random.default_rng(seed).integers(10, KEY_LEVELS, len(first) - 1)
-    return np.repeat(wanted, np.diff(first)), *cut_octree(cloud.keys, first, wanted)
+    return np.repeat(wanted, np.diff(first)), *cut_octree(cloud.keys, first, wanted, np.full_like(wanted, KEY_LEVELS))
 
 
 @seeded
@@ -77,3 +78,20 @@ def test_a_tree_of_boxes_finds_the_nearest_point_and_the_first_in_a_cone(xyz, se
     expected = [np.where((h > 0.4) & (sideways < 1 + 0.3 * h), h, np.inf).min(axis=1) for h in (height, -height)]
     found = _clearances(tree, origin, way, np.full(20, 0.1), np.full(20, 2.0), np.array([[0.5, 0.3]]))
     np.testing.assert_allclose(found[0].T, expected)
+
+
+@seeded
+@given(scatters(400))
+def test_a_coarse_cell_is_the_largest_node_whose_grandchildren_hang_together(xyz):
+    cloud = sort_points(xyz)
+    places = np.column_stack([sum((cloud.keys >> 3 * b + a & 1) << b for b in range(KEY_LEVELS)) for a in range(3)])
+    starts, levels = cut_octree(cloud.keys, np.array([0, len(xyz)]), np.array([KEY_LEVELS]), np.array([2]))
+
+    def is_whole(point, level):
+        grid = np.zeros((4, 4, 4), bool)
+        grid[*(places[(places >> level == places[point] >> level).all(axis=1)] >> level - 2 & 3).T] = True
+        return ndimage.label(grid, np.ones((3, 3, 3)))[1] == 1
+
+    for first, level in zip(starts, levels.tolist(), strict=False):
+        assert level < 2 or is_whole(first, level)
+        assert level == KEY_LEVELS - 1 or not is_whole(first, level + 1)

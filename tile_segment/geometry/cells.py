@@ -8,12 +8,15 @@ import numpy as np
 from tile_segment.geometry.algebra import put, times
 from tile_segment.geometry.arrays import Array
 from tile_segment.geometry.cloud import Cloud
-from tile_segment.geometry.morton import KEY_LEVELS
+from tile_segment.geometry.morton import KEY_LEVELS, morton_key
 from tile_segment.geometry.spreads import flattest, spread_of_rows
-from tile_segment.kernels import kernel
+from tile_segment.kernels import inline, kernel, subroutine
 
 PLANAR_POINTS = 5  # with fewer, a cell's thickness says nothing
 SCALE_STEPS = 16  # in a doubling
+# For each grandchild of a node, in Morton order, the bits of those that touch it.
+_PLACES = np.array(sorted(np.ndindex(4, 4, 4), key=lambda place: morton_key(*place)))
+_AROUND = (np.abs(_PLACES[:, None] - _PLACES).max(axis=2) <= 1) @ (1 << np.arange(64, dtype=np.int64))
 
 
 class Fields(NamedTuple):
@@ -65,11 +68,14 @@ class Cells:
 
 
 @kernel
-def cut_octree(keys: np.ndarray, first: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def cut_octree(
+    keys: np.ndarray, first: np.ndarray, wanted: np.ndarray, coarse: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's first point (then the end), and its level: its side is 2^level steps.
 
     The points from `first[v]` to `first[v + 1]` fill an octree node, and want the level `wanted[v]`.
     A cell is the largest node that is no larger than any of its points wants.
+    From the level `coarse[v]` on, which is at least 2, it must also hold no gap.
     """
     starts, levels = np.empty(len(keys) + 1, np.int64), np.empty(len(keys), np.uint8)
     count = v = i = 0
@@ -85,12 +91,36 @@ def cut_octree(keys: np.ndarray, first: np.ndarray, wanted: np.ndarray) -> tuple
                 level -= 1
             else:
                 u += 1
+        end = _end_of_node(keys, i, level)
+        while level >= coarse[v] and _holds_gap(keys[i:end], level):
+            level -= 1
+            end = _end_of_node(keys, i, level)
         starts[count], levels[count] = i, level
-        count += 1
-        while i < len(keys) and keys[i] >> 3 * level == keys[starts[count - 1]] >> 3 * level:
-            i += 1
+        count, i = count + 1, end
     starts[count] = len(keys)
     return starts[: count + 1].copy(), levels[:count].copy()
+
+
+@inline
+def _end_of_node(keys: np.ndarray, start: int, level: int) -> int:
+    end = start + 1
+    while end < len(keys) and keys[end] >> 3 * level == keys[start] >> 3 * level:
+        end += 1
+    return end
+
+
+@subroutine
+def _holds_gap(keys: np.ndarray, level: int) -> bool:
+    """Whether the occupied ones of a node's 64 grandchildren fall apart. They are the bits of one integer."""
+    held, shift = 0, 3 * (level - 2)
+    for key in keys:
+        held |= 1 << (key >> shift & 63)
+    reached, before = held & -held, 0
+    while reached != before and reached != held:
+        before = reached
+        for bit in range(64):
+            reached |= _AROUND[bit] & held & -(reached >> bit & 1)
+    return reached != held
 
 
 def make_cells(cloud: Cloud, layout: Layout) -> Cells:

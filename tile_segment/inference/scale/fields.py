@@ -20,6 +20,7 @@ FINEST_IN_SPACINGS = (0.5, 1.0)  # among even points, and on scan lines
 LINED = (2.0, 5.0)  # the ratios of the spacings across and along lines at which those two hold
 CLEAR = 1.0  # of the clearance: a cell this wide seldom holds two surfaces
 COARSEST_IN_SPACINGS = 10.0  # coarser cells would save little more, and outgrow the halos
+WHOLE_FROM = 6.0  # spacings: an empty quarter of a cell this wide is a gap, and no chance of the sampling
 _RANGE = 9.0  # of the network's logarithms; it matters only for a few points that lie far from all others
 
 
@@ -38,7 +39,8 @@ def lay_out(cloud: Cloud, weights: Mapping[str, np.ndarray], finest: float | Non
     least = finest_cell(spacing, noise, along) if finest is None else finest
     size = np.maximum(least, np.minimum(CLEAR * clearance, COARSEST_IN_SPACINGS * spacing))
     wanted = np.rint(np.log2(size / cloud.step)).clip(0).astype(np.int64)
-    starts, level = cut_octree(cloud.keys, seen.first, wanted)
+    coarse = np.ceil(np.log2(np.maximum(WHOLE_FROM * spacing, 2 * least) / cloud.step)).clip(2).astype(np.int64)
+    starts, level = cut_octree(cloud.keys, seen.first, wanted, coarse)
     # A cell has the scale of the voxel that holds its middle point.
     voxel = np.searchsorted(seen.first, (starts[:-1] + starts[1:]) // 2, "right") - 1
     scale = np.rint(SCALE_STEPS * np.log2([spacing, noise, np.maximum(unevenness, noise)])).astype(np.int16)

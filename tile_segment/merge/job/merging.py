@@ -13,6 +13,7 @@ from tile_segment.kernels import kernel
 from tile_segment.merge.job.decisions import Inference
 from tile_segment.merge.job.graph import cell_graph
 from tile_segment.merge.job.linkage import RULES
+from tile_segment.merge.job.parts import part_at_gaps
 from tile_segment.merge.job.regions import label_points, shape_regions
 from tile_segment.merge.job.summing import make_pieces
 from tile_segment.merge.pieces import Pieces
@@ -49,7 +50,7 @@ def merge_job(
     cloud, said = ground.cloud, inference.cells
     graph = cell_graph(cloud, inference.layout, ground.cells, ground.neighbours, said)
     regions = shape_regions(graph, link_cells(inference, rule), threads)
-    regions, region = label_points(graph, regions, cloud.xyz, threads)
+    regions, region = label_points(graph, part_at_gaps(graph, regions, cloud.xyz), cloud.xyz, threads)
     piece, pieces = make_pieces(points, cloud, region, graph, regions)
     if not geometry:
         return PointLabels(cloud.unsorted(piece), None, None), pieces

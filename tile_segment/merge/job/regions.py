@@ -29,6 +29,8 @@ REFIT = 0.15  # a region that gains or loses this share of its cells is given it
 STRICT_RELEASE = 3.5  # sigmas: a cell leaves an exact shape, or one that explains only a part, from this far
 CONNECTING = 10  # of their nearest neighbours, through which cells that were given up form new regions
 ROUNDS, SWEEPS = 3, 6  # of fitting, and of moving cells within each
+# A round splits one shape off each region, so a row of vaults takes more. They go on while so many cells are left over.
+MOST_ROUNDS, LEFT_OVER = 8, 300
 TOUCHING_SLACK = 1.2  # see `join_explained`
 
 
@@ -48,15 +50,18 @@ class Regions:
 def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions:
     """`linked` is each cell's region by the discriminator alone."""
     regions = Regions(linked, np.zeros(label_count(linked), SHAPE))
-    for turn in range(ROUNDS):
+    for turn in range(MOST_ROUNDS):
         regions = _worth_fitting(graph, regions)
-        regions = _join_touching(graph, *_fit_new(graph, regions, threads))
+        regions = _join_touching(graph, *_fit_new(graph, regions, threads, split=turn < MOST_ROUNDS - 1))
         regions = regions.keep(~bent_lines(graph.groups(regions.labels, len(regions.shapes)), regions.shapes))
         if turn:
             explained = explained_cells(graph.cells, graph.neighbours, regions.shapes, regions.labels, regions.sizes)
             regions = regions.keep(explained < SLIVER * regions.sizes)
-        regions = _sharpen(graph, regions, last=turn == ROUNDS - 1)
-    return _worth_fitting(graph, regions)
+        sharp = _sharpen(graph, regions)
+        regions = _reopen(graph, regions, sharp.labels)
+        if turn >= ROUNDS - 1 and regions.sizes[len(sharp.shapes) :].max(initial=0) < LEFT_OVER:
+            break
+    return _worth_fitting(graph, sharp)
 
 
 def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, threads: int) -> tuple[Regions, np.ndarray]:
@@ -78,16 +83,18 @@ def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, threads: i
     return regions, labels
 
 
-def _fit_new(graph: CellGraph, regions: Regions, threads: int, unfold: bool = True) -> tuple[Regions, Groups]:
+def _fit_new(
+    graph: CellGraph, regions: Regions, threads: int, split: bool, unfold: bool = True
+) -> tuple[Regions, Groups]:
     """Give a shape to each region that has none, or to its parts if it is folded. Also returns the witnesses."""
     shapes, labels = regions.shapes, regions.labels.copy()
     groups, new = graph.groups(labels, len(shapes)), shapes["kind"] == NONE
-    choose_shapes(groups, new, True, shapes, threads)
+    choose_shapes(groups, new, split, shapes, threads)
     count = split_at_folds(groups, shapes, new & unfold, graph.cells, labels)
     if count == len(shapes):
         return regions, groups
     parts = Regions(labels, np.append(shapes, np.zeros(count - len(shapes), SHAPE)))
-    return _fit_new(graph, _worth_fitting(graph, parts), threads, unfold=False)
+    return _fit_new(graph, _worth_fitting(graph, parts), threads, split, unfold=False)
 
 
 def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
@@ -110,15 +117,19 @@ def _join_touching(graph: CellGraph, regions: Regions, groups: Groups) -> Region
     return Regions(relabel(regions.labels, numbers), shapes)
 
 
-def _sharpen(graph: CellGraph, regions: Regions, last: bool) -> Regions:
-    """Move cells to the surface that they lie on. Cells that a shape gives up form new regions, not yet fitted."""
+def _sharpen(graph: CellGraph, regions: Regions) -> Regions:
+    """Move cells to the surface that they lie on."""
     shapes, home, labels = regions.shapes, regions.labels, regions.labels.copy()
     exact = shapes["exact"] > 0
     release = np.where((shapes["share"] < WHOLE) | exact, STRICT_RELEASE, RELEASE)
     release[shapes["kind"] == FREE_FORM] = np.inf
     assign_cells(graph.cells, graph.neighbours, shapes, release, home, labels, SWEEPS)
-    if last:
-        return Regions(labels, shapes)
+    return Regions(labels, shapes)
+
+
+def _reopen(graph: CellGraph, regions: Regions, labels: np.ndarray) -> Regions:
+    """Regions that the new `labels` change much lose their shape, and cells that were given up form further ones."""
+    shapes, home = regions.shapes.copy(), regions.labels
     moved = labels != home
     changes = np.bincount(np.append(labels[moved], home[moved]) + 1, minlength=len(shapes) + 1)[1:]
     shapes["kind"][changes > REFIT * regions.sizes] = NONE
