@@ -21,6 +21,8 @@ WIDENED = 0.8  # to be kept after a fit with a wider band
 PART = 0.12  # to be split off
 # The tolerances of building, none of which a shape may exceed: shares of its length and its width, and metres.
 BUILT_LENGTH, BUILT_WIDTH, BUILT_METRES = 0.003, 0.03, 0.025
+RIPPLED = 2.0  # times those tolerances, for ripples: they average out, and leave the shape sure
+CHANGES = 0.3  # the share of steps between samples at which ripples change sign. For pure noise it is a half
 CRISP = 0.01  # of the reach: with less unevenness, any misfit is a second surface, however tangent
 CURVED_VOTES = 0.08  # the share that makes a small region worth a search for curved shapes
 LEAST_SPLIT = 24  # samples: two parts of fewer have no shapes to speak of
@@ -62,8 +64,22 @@ def choose_shape(sample: np.ndarray, split: bool) -> Shape:
             return part
     if not fits:  # noise varies over a surface, and the fit may have locked on to its quietest part
         shape = refine(shape, sample, max(LOOSE * local, 2 * shape.sigma), 2)
-        fits = shape.sigma <= max(LOOSE * local, as_built(sample)) and shape.share >= WIDENED
+        allowed = as_built(sample) * (RIPPLED if _only_ripples(shape, sample) else 1)
+        fits = shape.sigma <= max(LOOSE * local, allowed) and shape.share >= WIDENED
     return shape if fits else free_form(local, noise, shape.exact)
+
+
+@subroutine
+def _only_ripples(shape: Shape, sample: np.ndarray) -> bool:
+    """Whether the residuals change sign from one sample to the next, as they do in waves far shorter than the surface.
+
+    A form of its own keeps them on one side for long stretches. Samples are in Morton order.
+    """
+    changes, was_above = 0, False
+    for row in sample:
+        is_above = distance(shape, vector(row.xyz))[0] > 0
+        changes, was_above = changes + (is_above != was_above), is_above
+    return changes > CHANGES * len(sample)
 
 
 @subroutine

@@ -98,25 +98,32 @@ def assign_cells(
 
 
 @kernel
-def explained_cells(
-    cells: np.ndarray, neighbours: np.ndarray, shapes: np.ndarray, labels: np.ndarray, sizes: np.ndarray
+def explained_shares(
+    witnesses: np.ndarray,
+    witness_cell: np.ndarray,
+    cells: np.ndarray,
+    neighbours: np.ndarray,
+    shapes: np.ndarray,
+    labels: np.ndarray,
+    sizes: np.ndarray,
 ) -> np.ndarray:
-    """For each region, how many of its cells also lie on the shape of a much larger region next to them."""
-    counts = np.zeros(len(shapes), np.int64)
-    for i in range(len(labels)):
+    """For each region, the share of its witnesses that also lie on the shape of a much larger region next to them."""
+    counts, totals = np.zeros(len(shapes)), np.full(len(shapes), 1e-9)
+    for w, i in enumerate(witness_cell):
         own = labels[i]
         if own < 0 or sizes[own] > LARGEST_SLIVER:
             continue
+        totals[own] += 1
         for j in neighbours[i]:
             other = labels[j]
             if (
                 other >= 0
                 and sizes[other] > 2 * sizes[own]
-                and _miss(shapes[other], cells[j], vector(cells[i].xyz), cells[i].noise)[0] < ADMISSION
+                and _miss(shapes[other], cells[j], vector(witnesses[w].xyz), cells[i].noise)[0] < ADMISSION
             ):
                 counts[own] += 1
                 break
-    return counts
+    return counts / totals
 
 
 @kernel

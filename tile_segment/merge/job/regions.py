@@ -7,7 +7,7 @@ import numpy as np
 
 from tile_segment.geometry.union_find import group_rows, label_count, number_sets, relabel, renumber, union
 from tile_segment.kernels import kernel
-from tile_segment.merge.job.assign import RELEASE, assign_cells, assign_points, explained_cells
+from tile_segment.merge.job.assign import RELEASE, assign_cells, assign_points, explained_shares
 from tile_segment.merge.job.creases import follow_creases, split_at_folds
 from tile_segment.merge.job.fragments import sum_decisions
 from tile_segment.merge.job.graph import CellGraph
@@ -21,7 +21,7 @@ from tile_segment.shapes.samples import Groups
 from tile_segment.shapes.surface import SHAPE
 
 LEAST_WITNESSES, LEAST_REGION_CELLS = 7, 4  # fewer say nothing about a shape
-SLIVER = 0.55  # a region with this share of its cells on larger neighbours' shapes is dissolved
+SLIVER = 0.55  # a region with this share of its witnesses on larger neighbours' shapes is dissolved
 LEAF_WITNESSES = 200  # a larger region is no leaf
 FOLIAGE = 0.2  # the share of its surroundings on no surface that makes a small region a leaf
 BEVEL = 0.4  # a region that loses this share of its points to its neighbours is dissolved
@@ -55,8 +55,7 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
         regions = _join_touching(graph, *_fit_new(graph, regions, threads, split=turn < MOST_ROUNDS - 1))
         regions = regions.keep(~bent_lines(graph.groups(regions.labels, len(regions.shapes)), regions.shapes))
         if turn:
-            explained = explained_cells(graph.cells, graph.neighbours, regions.shapes, regions.labels, regions.sizes)
-            regions = regions.keep(explained < SLIVER * regions.sizes)
+            regions = _without_slivers(graph, regions)
         sharp = _sharpen(graph, regions)
         regions = _reopen(graph, regions, sharp.labels)
         if turn >= ROUNDS - 1 and regions.sizes[len(sharp.shapes) :].max(initial=0) < LEFT_OVER:
@@ -107,6 +106,11 @@ def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
         (seen >= LEAF_WITNESSES)
         | ((seen >= LEAST_WITNESSES) & (sizes >= LEAST_REGION_CELLS) & (around <= FOLIAGE * sizes))
     )
+
+
+def _without_slivers(graph: CellGraph, regions: Regions) -> Regions:
+    around = graph.witnesses, graph.witness_cell, graph.cells, graph.neighbours
+    return regions.keep(explained_shares(*around, regions.shapes, regions.labels, regions.sizes) < SLIVER)
 
 
 def _join_touching(graph: CellGraph, regions: Regions, groups: Groups) -> Regions:
