@@ -1,14 +1,10 @@
 """What users measure from: the shapes, their parameters, and which points belong together."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 from support.shapes import TURN, main_instances, noisy, revolved, sheet
 
 from tile_segment import segment_points
-from tile_segment.merge.job.linkage import RULES
 from tile_segment.tiling.plan import DISTRICT_JOBS
 from tile_segment.training.metrics import evaluate
 from tile_segment.training.simulator import simulate
@@ -26,12 +22,6 @@ SHAPES = {
         {"radius": 0.8, "minor_radius": 0.2},
     ),
 }
-
-
-def as_one_region(xyz):
-    """The labels that fitting gives when the network has seen no edge at all."""
-    with mock.patch.dict(RULES, {"mean-linkage": lambda nodes, _: np.zeros(nodes, np.int32)}):
-        return segment_points(xyz)
 
 
 @pytest.mark.parametrize("job_points", [1_000_000, 1500])
@@ -79,27 +69,6 @@ def test_two_desks_of_one_height_stay_two(gap, floor):
     desks = [sheet([x, 0, 0.75], [1.4, 0, 0], [0, 0.7, 0]) for x in (0, 1.4 + gap)]
     parts = desks + [sheet([-0.5, -1, 0], [4.6, 0, 0], [0, 2.7, 0])] * floor
     assert len(set(main_instances(segment_points(noisy(*parts)), parts))) == len(parts)
-
-
-def test_a_scan_line_that_turns_a_corner_is_no_surface():
-    floor, along = sheet([0, 0, 0], [3, 0, 0], [0, 3, 0]), np.linspace(-0.5, 0.5, 200)
-    line = np.column_stack([1.5 + along, 1 + 0.4 * np.abs(along), np.full(200, 0.5)])
-    labels = segment_points(noisy(floor, line, noise=0.005))
-    assert labels.table["primitive"].to_pylist() == ["plane"] and not labels.instance[len(floor) :].any()
-
-
-def test_each_of_a_row_of_vaults_is_split_off():
-    vault = revolved(lambda v: (1.0, 3 * v), (50, 150), 1.0) @ Rotation.from_euler("z", 0.5).as_matrix()
-    vaults = [vault + np.array([0, 2 * np.sin(0.5) * k, 0]) for k in range(4)]
-    assert len(set(main_instances(as_one_region(noisy(*vaults)), vaults))) == 4
-
-
-def test_a_shallow_fold_under_heavy_noise_gives_two_planes():
-    faces = [sheet([0, 0, 0], [4, 0, 0], [0, side * 2, -0.2], 0.2) for side in (-1, 1)]
-    labels = as_one_region(noisy(*faces, noise=0.03))
-    assert len(set(main_instances(labels, faces))) == 2
-    wanted = np.repeat(main_instances(labels, faces), len(faces[0]))
-    assert (labels.instance != wanted).mean() < 0.03  # by the nearer plane it is twice that
 
 
 def test_points_beside_an_edge_go_to_their_own_face_even_in_coarse_cells():

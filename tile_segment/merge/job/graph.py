@@ -42,10 +42,11 @@ class CellGraph:
 
     @cached_property
     def clutter(self) -> np.ndarray:
-        """For each cell, the share of its surroundings that the network puts on no surface; 0 if it is smooth."""
+        """For each cell, the share around it that the network puts on no surface; 0 if it is on a smooth one."""
         first, _ = octree_nodes(self.keys, SURROUNDINGS)
-        counts = np.diff(np.append(0, np.cumsum(self.cells["vote"] == NONE))[first])
-        rough = self.cells["roughness"] > SMOOTH * self.cells["reach"]
+        loose = self.cells["vote"] == NONE
+        counts = np.diff(np.append(0, np.cumsum(loose))[first])
+        rough = loose | (self.cells["roughness"] > SMOOTH * self.cells["reach"])
         return np.repeat(counts / np.diff(first), np.diff(first)) * rough
 
     def groups(self, labels: np.ndarray, count: int) -> Groups:

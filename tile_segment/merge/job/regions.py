@@ -24,7 +24,6 @@ LEAST_WITNESSES, LEAST_REGION_CELLS = 7, 4  # fewer say nothing about a shape
 SLIVER = 0.55  # a region with this share of its witnesses on larger neighbours' shapes is dissolved
 LEAF_WITNESSES = 200  # a larger region is no leaf
 FOLIAGE = 0.2  # the share of its surroundings on no surface that makes a small region a leaf
-BEVEL = 0.4  # a region that loses this share of its points to its neighbours is dissolved
 REFIT = 0.15  # a region that gains or loses this share of its cells is given its shape afresh
 STRICT_RELEASE = 3.5  # sigmas: a cell leaves an exact shape, or one that explains only a part, from this far
 CONNECTING = 10  # of their nearest neighbours, through which cells that were given up form new regions
@@ -65,17 +64,7 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
 
 def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, threads: int) -> tuple[Regions, np.ndarray]:
     """The region of each point, and the shapes refitted to those points."""
-
-    def assign(regions: Regions) -> np.ndarray:
-        return assign_points(xyz, graph.starts, graph.cells, graph.neighbours, regions.shapes, regions.labels)
-
-    # Cells that straddle an edge can pass for a bevel, which their points give away.
-    labels, home = assign(regions), regions.labels[graph.witness_cell]
-    moved = labels[graph.witness_point] != home
-    held, left = (np.bincount(some + 1, minlength=len(regions.shapes) + 1)[1:] for some in (home, home[moved]))
-    if (left > BEVEL * held).any():
-        regions = regions.keep(left <= BEVEL * held)
-        labels = assign(regions)
+    labels = assign_points(xyz, graph.starts, graph.cells, graph.neighbours, regions.shapes, regions.labels)
     follow_creases(xyz, graph.starts, graph.cells, graph.neighbours, regions.shapes, regions.labels, labels)
     groups = Groups(graph.witnesses, *group_rows(labels[graph.witness_point], len(regions.shapes)))
     polish_shapes(groups, groups.sizes > 0, regions.shapes, threads)

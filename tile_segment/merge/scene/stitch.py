@@ -18,14 +18,14 @@ from tile_segment.merge.scene.gaps import outline
 from tile_segment.merge.scene.measures import InstanceTable, measure, sum_pieces
 from tile_segment.merge.scene.seams import continue_smoothly, seam_links
 from tile_segment.merge.scene.shadows import join_across_shadows
-from tile_segment.primitives import NONE, PLANE
+from tile_segment.primitives import CYLINDER, NONE, PLANE
 from tile_segment.shapes.fit import choose_shapes, polish_shapes
 from tile_segment.shapes.samples import Groups, draw_rows
 from tile_segment.shapes.surface import SHAPE
 
 OPEN_SAMPLES = 512  # kept of a region that touches another district
 SEAM_SLACK = 2.0  # see `join_explained`. It is wide, as two jobs have agreed that these are one
-LINE = 5.5  # sigmas: noise alone gives a line a width of about 3.5
+LINE = 5.5  # sigmas: noise alone gives a line a width of 3.5 to 4
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,11 @@ def stitch_district(jobs: Sequence[Pieces], judge: Mapping[str, np.ndarray] | No
     region, groups, shapes = found.of_piece, found.groups, found.shapes
     polish_shapes(groups, found.is_joined, shapes)
 
-    # Any plane fits a line, so a line is no instance.
-    width = found.outlines()["width"]
-    shapes["kind"][(shapes["kind"] == PLANE) & (width < LINE * shapes["sigma"]) & (groups.sizes > 0)] = NONE
+    # Any plane fits a line, and so does a cylinder as thick as the noise. A line is no instance.
+    width = np.where(shapes["kind"] == CYLINDER, 2 * shapes["radius"], found.outlines()["width"])
+    shapes["kind"][
+        np.isin(shapes["kind"], (PLANE, CYLINDER)) & (width < LINE * shapes["sigma"]) & (groups.sizes > 0)
+    ] = NONE
 
     wanted = np.zeros(len(shapes), np.int64)
     wanted[region[rim.piece]] = OPEN_SAMPLES

@@ -1,0 +1,78 @@
+"""Each step that mends the network's regions, on a scene that needs it. Where it must, the network is made to fail."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from support.shapes import main_instances, noisy, revolved, sheet
+
+from tile_segment import segment_points
+from tile_segment.merge.job import merging
+from tile_segment.training.simulator import simulate
+
+
+def linked_in_runs(xyz, runs):
+    """The labels, if the network's regions were so many equal runs of cells along the Morton curve."""
+
+    def link(inference, _):
+        count = len(inference.cells.fragment)
+        return (np.arange(count) * runs // count).astype(np.int32)
+
+    with mock.patch.object(merging, "link_cells", link):
+        return segment_points(xyz)
+
+
+def kinds(labels):
+    return labels.table["primitive"].to_pylist()
+
+
+def test_touching_regions_of_one_shape_are_joined():
+    assert kinds(linked_in_runs(sheet([0, 0, 0], [4, 0, 0], [0, 3, 1]), 12)) == ["plane"]
+
+
+@pytest.mark.parametrize("runs", [1, 6], ids=["whole", "in parts"])
+def test_a_wall_that_is_as_true_as_walls_are_built_is_one_plane(runs):
+    wall = sheet([0, 0, 0], [8, 0, 0], [0, 0, 2])
+    wall[:, 1] = 0.012 * np.sin(wall[:, 0])
+    assert kinds(linked_in_runs(noisy(wall, noise=0.0005), runs)) == ["plane"]
+
+
+def test_short_ripples_leave_a_plane_and_waves_as_high_but_long_do_not():
+    flat = sheet([0, 0, 0], [2, 0, 0], [0, 1, 0], 0.005)
+    for waves, kind in ((30, "plane"), (5, "free-form")):
+        height = 0.017 * np.sin(waves * flat[:, 0]) * np.sin(waves * flat[:, 1])
+        assert kinds(linked_in_runs(noisy(flat + np.outer(height, [0, 0, 1]), noise=0.0005), 1)) == [kind]
+
+
+def test_each_of_a_row_of_vaults_is_split_off():
+    vault = revolved(lambda v: (1.0, 3 * v), (50, 150), 1.0) @ Rotation.from_euler("z", 0.5).as_matrix()
+    vaults = [vault + np.array([0, 2 * np.sin(0.5) * k, 0]) for k in range(4)]
+    assert len(set(main_instances(linked_in_runs(noisy(*vaults), 1), vaults))) == 4
+
+
+def test_splitting_goes_on_until_every_face_has_its_shape():
+    corners = [np.array([np.cos(turn), np.sin(turn), 0]) for turn in np.linspace(0, 2 * np.pi, 7)]
+    faces = [sheet(corners[k], corners[k + 1] - corners[k], [0, 0, 3], 0.01) for k in range(6)]
+    assert len(set(main_instances(linked_in_runs(noisy(*faces, noise=0.001), 1), faces))) == 6
+
+
+def test_a_shallow_fold_under_heavy_noise_gives_two_planes_that_meet_in_a_line():
+    faces = [sheet([0, 0, 0], [20, 0, 0], [0, side * 2, -0.3], 0.2) for side in (-1, 1)]
+    labels = linked_in_runs(noisy(*faces, noise=0.03), 1)
+    first, second = main_instances(labels, faces)
+    assert first != second and (labels.instance != np.repeat([first, second], len(faces[0]))).mean() < 0.012
+
+
+@pytest.mark.parametrize("bend", [0, 0.4], ids=["straight", "round a corner"])
+def test_a_scan_line_is_no_surface(bend):
+    floor, along = sheet([0, 0, 0], [3, 0, 0], [0, 3, 0]), np.linspace(-0.5, 0.5, 200)
+    line = np.column_stack([1.5 + along, 1 + bend * np.abs(along), np.full(200, 0.5)])
+    labels = segment_points(noisy(floor, line, noise=0.005))
+    assert kinds(labels) == ["plane"] and not labels.instance[len(floor) :].any()
+
+
+def test_small_regions_in_foliage_are_no_surfaces():
+    scan = simulate("woods", 3, 50_000)
+    labels = linked_in_runs(scan.xyz[scan.instance < 0], 200)
+    assert (labels.instance > 0).mean() < 0.05
