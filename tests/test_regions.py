@@ -51,6 +51,12 @@ def test_each_of_a_row_of_vaults_is_split_off():
     assert len(set(main_instances(linked_in_runs(noisy(*vaults), 1), vaults))) == 4
 
 
+def test_each_pipe_of_a_rack_is_split_off():
+    pipes = [revolved(lambda v: (0.1, 8 * v), (16, 400)) + np.array([0.22 * k, 0, 0]) for k in range(6)]
+    labels = linked_in_runs(noisy(*pipes), 1)
+    assert len(set(main_instances(labels, pipes))) == 6 and kinds(labels) == ["cylinder"] * 6
+
+
 def test_splitting_goes_on_until_every_face_has_its_shape():
     corners = [np.array([np.cos(turn), np.sin(turn), 0]) for turn in np.linspace(0, 2 * np.pi, 7)]
     faces = [sheet(corners[k], corners[k + 1] - corners[k], [0, 0, 3], 0.01) for k in range(6)]

@@ -23,6 +23,7 @@ PART = 0.12  # to be split off
 BUILT_LENGTH, BUILT_WIDTH, BUILT_METRES = 0.003, 0.03, 0.025
 RIPPLED = 2.0  # times those tolerances, for ripples: they average out, and leave the shape sure
 CHANGES = 0.3  # the share of steps between samples at which ripples change sign. For pure noise it is a half
+GENTLE = np.cos(np.radians(25))  # their mean slope is less. Pipes in a rack are steeper
 CRISP = 0.01  # of the reach: with less unevenness, any misfit is a second surface, however tangent
 CURVED_VOTES = 0.08  # the share that makes a small region worth a search for curved shapes
 LEAST_SPLIT = 24  # samples: two parts of fewer have no shapes to speak of
@@ -32,7 +33,7 @@ SAMPLES_PER_PARAMETER = 3.5  # of a part, at the least
 ROUNDED = 8 * LEAST_BEND  # a curved part that bends this much is no chance fit to an uneven surface
 TURNED, TILTED = np.cos(np.radians(10)), np.cos(np.radians(2))  # an outlier's normal, and the outliers' own plane
 LEAST_OUTLIERS = 12  # that are fitted with a plane of their own
-_GOLDEN = 0.618034
+GOLDEN = 0.618034
 
 
 @subroutine
@@ -71,15 +72,16 @@ def choose_shape(sample: np.ndarray, split: bool) -> Shape:
 
 @subroutine
 def _only_ripples(shape: Shape, sample: np.ndarray) -> bool:
-    """Whether the residuals change sign from one sample to the next, as they do in waves far shorter than the surface.
+    """Whether the residuals change sign from one sample to the next, as in gentle waves far shorter than the surface.
 
     A form of its own keeps them on one side for long stretches. Samples are in Morton order.
     """
-    changes, was_above = 0, False
+    changes, was_above, facing = 0, False, 0.0
     for row in sample:
-        is_above = distance(shape, vector(row.xyz))[0] > 0
-        changes, was_above = changes + (is_above != was_above), is_above
-    return changes > CHANGES * len(sample)
+        residual, normal = distance(shape, vector(row.xyz))
+        changes, was_above = changes + ((residual > 0) != was_above), residual > 0
+        facing += abs(dot(normal, vector(row.normal)))
+    return changes > CHANGES * len(sample) and facing > GENTLE * len(sample)
 
 
 @subroutine
@@ -90,7 +92,7 @@ def _dominant(sample: np.ndarray, votes: np.ndarray, local: float, curved: bool)
     for start in range(3 * STARTS if len(sample) >= CHOOSING_SAMPLE else STARTS):
         if start >= STARTS and best.kind != FREE_FORM:
             break
-        seed = sample[int((start + 0.5) * _GOLDEN % 1 * len(sample))]
+        seed = sample[int((start + 0.5) * GOLDEN % 1 * len(sample))]
         for i in range(len(sample)):  # every other part keeps to samples that face as its seed does
             turn = 1 - abs(dot(vector(sample[i].normal), vector(seed.normal)))
             gaps[i] = length(minus(vector(sample[i].xyz), vector(seed.xyz))) * (1 + 2 * turn * (start % 2))

@@ -4,6 +4,7 @@ import numpy as np
 
 from tile_segment.kernels import kernel, spread
 from tile_segment.shapes.choice import CHOOSING_SAMPLE, choose_shape
+from tile_segment.shapes.racks import cylinder_among
 from tile_segment.shapes.refine import refine
 from tile_segment.shapes.samples import Groups, draw, members
 from tile_segment.shapes.surface import is_fitted, read_shape, write_shape
@@ -28,7 +29,9 @@ def polish_shapes(groups: Groups, which: np.ndarray, shapes: np.ndarray, threads
 @kernel
 def _choose(start: int, stop: int, todo: np.ndarray, groups: Groups, split: bool, shapes: np.ndarray) -> None:
     for g in todo[start:stop]:
-        write_shape(shapes[g], choose_shape(draw(groups.pool, members(groups, g), CHOOSING_SAMPLE), split))
+        rows = members(groups, g)
+        shape = choose_shape(draw(groups.pool, rows, CHOOSING_SAMPLE), split)
+        write_shape(shapes[g], shape if is_fitted(shape) or not split else cylinder_among(groups.pool, rows, shape))
 
 
 @kernel
