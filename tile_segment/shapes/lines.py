@@ -6,11 +6,13 @@ from tile_segment.geometry.algebra import cross, dot, minus, vector
 from tile_segment.kernels import kernel, subroutine
 from tile_segment.primitives import CYLINDER, TORUS
 from tile_segment.shapes.samples import Groups, draw, members, spread_of
+from tile_segment.shapes.surface import read_shape
 
 LINE_SAMPLE = 64
 TERMS = 5  # of the polynomial that follows a line
 THIN = 2.5  # times the noise: a line's rms distance from it. Range noise is larger than its part along the normal
-BENT = 1.3  # times that distance: the least that a line departs from straight
+TUBE = 2.0  # times that: the radius of the thickest tube that could pass for a line
+BENT = 1.3  # times its own distance: the least that a line departs from straight
 
 
 @kernel
@@ -18,10 +20,12 @@ def bent_lines(groups: Groups, shapes: np.ndarray) -> np.ndarray:
     """Which groups are one curve, and no surface. A thin tube is both, and stays."""
     found = np.zeros(len(shapes), np.bool_)
     for g in range(len(shapes)):
-        rows = members(groups, g)
-        if len(rows) >= 3 * TERMS and shapes[g].kind != CYLINDER and shapes[g].kind != TORUS:
+        rows, shape = members(groups, g), read_shape(shapes[g])
+        thin = THIN * max(shape.noise, shape.sigma)
+        tube = shape.radius if shape.kind == CYLINDER else shape.second if shape.kind == TORUS else np.inf
+        if len(rows) >= 3 * TERMS and tube > TUBE * thin:
             straight, curved = _departures(draw(groups.pool, rows, LINE_SAMPLE))
-            found[g] = curved < THIN * max(shapes[g].noise, shapes[g].sigma) and straight > BENT * curved
+            found[g] = curved < thin and straight > BENT * curved
     return found
 
 

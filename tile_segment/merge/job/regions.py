@@ -21,7 +21,7 @@ from tile_segment.shapes.samples import Groups
 from tile_segment.shapes.surface import SHAPE
 
 LEAST_WITNESSES, LEAST_REGION_CELLS = 7, 4  # fewer say nothing about a shape
-SLIVER = 0.55  # a region with this share of its witnesses on larger neighbours' shapes is dissolved
+SLIVER = 0.48  # a region with this share of its witnesses on larger neighbours' shapes is dissolved
 LEAF_WITNESSES = 200  # a larger region is no leaf
 FOLIAGE = 0.2  # the share of its surroundings on no surface that makes a small region a leaf
 REFIT = 0.15  # a region that gains or loses this share of its cells is given its shape afresh
