@@ -12,15 +12,20 @@ from tile_segment.merge.job import merging
 from tile_segment.training.simulator import simulate
 
 
-def linked_in_runs(xyz, runs):
-    """The labels, if the network's regions were so many equal runs of cells along the Morton curve."""
+def linked(xyz, region_of):
+    """The labels, if the network's regions were `region_of(cells)`. The cells' places start from zero."""
+    shape_regions = merging.shape_regions
 
-    def link(inference, _):
-        count = len(inference.cells.fragment)
-        return (np.arange(count) * runs // count).astype(np.int32)
+    def instead(graph, _, threads):
+        return shape_regions(graph, region_of(graph.cells["xyz"]).astype(np.int32), threads)
 
-    with mock.patch.object(merging, "link_cells", link):
+    with mock.patch.object(merging, "shape_regions", instead):
         return segment_points(xyz)
+
+
+def linked_in_runs(xyz, runs):
+    """With so many equal runs of cells along the Morton curve as the regions."""
+    return linked(xyz, lambda cells: np.arange(len(cells)) * runs // len(cells))
 
 
 def kinds(labels):
@@ -76,6 +81,14 @@ def test_a_scan_line_is_no_surface(bend):
     line = np.column_stack([1.5 + along, 1 + bend * np.abs(along), np.full(200, 0.5)])
     labels = segment_points(noisy(floor, line, noise=0.005))
     assert kinds(labels) == ["plane"] and not labels.instance[len(floor) :].any()
+
+
+def test_scan_lines_that_the_network_keeps_apart_are_one_plane():
+    """Their noise lies along the rays, so each has a close fit of its own at right angles to the true plane."""
+    along, across = np.meshgrid(np.linspace(0, 0.8, 160), 0.06 * np.arange(8))
+    xyz = np.column_stack([along.ravel(), across.ravel(), np.random.default_rng(0).normal(0, 0.008, along.size)])
+    labels = linked(xyz, lambda cells: np.rint(cells[:, 1] / 0.06))
+    assert kinds(labels) == ["plane"] and abs(labels.table["dz"][0].as_py()) > 0.99
 
 
 def test_small_regions_in_foliage_are_no_surfaces():

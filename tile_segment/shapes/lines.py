@@ -16,17 +16,17 @@ BENT = 1.3  # times its own distance: the least that a line departs from straigh
 
 
 @kernel
-def bent_lines(groups: Groups, shapes: np.ndarray) -> np.ndarray:
-    """Which groups are one curve, and no surface. A thin tube is both, and stays."""
-    found = np.zeros(len(shapes), np.bool_)
+def find_lines(groups: Groups, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which groups are one curve and no surface, and which of those are bent. A thin tube is both, and stays."""
+    is_line, is_bent = np.zeros(len(shapes), np.bool_), np.zeros(len(shapes), np.bool_)
     for g in range(len(shapes)):
         rows, shape = members(groups, g), read_shape(shapes[g])
         thin = THIN * max(shape.noise, shape.sigma)
         tube = shape.radius if shape.kind == CYLINDER else shape.second if shape.kind == TORUS else np.inf
         if len(rows) >= 3 * TERMS and tube > TUBE * thin:
             straight, curved = _departures(draw(groups.pool, rows, LINE_SAMPLE))
-            found[g] = curved < thin and straight > BENT * curved
-    return found
+            is_line[g], is_bent[g] = curved < thin, curved < thin and straight > BENT * curved
+    return is_line, is_bent
 
 
 @subroutine

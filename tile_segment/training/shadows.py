@@ -12,7 +12,7 @@ from tile_segment.inference.job import score_edges
 from tile_segment.merge.job.decisions import decide
 from tile_segment.merge.job.merging import Ground, merge_job
 from tile_segment.merge.scene.gaps import find_gaps, outline
-from tile_segment.merge.scene.shadows import gap_features, hidden_logit
+from tile_segment.merge.scene.shadows import gap_features, opinions
 from tile_segment.merge.scene.stitch import gather_samples
 from tile_segment.storage.weights import load_scale_weights, load_weights, save_weights
 from tile_segment.tiling.job import whole_job
@@ -20,11 +20,11 @@ from tile_segment.training.scenes import FIRST_SEED, simulated_scans
 from tile_segment.training.simulator import Scan
 
 # How many scans of each kind, and of how many points.
-SCENES = {"room": 200, "plant": 100, "street": 100, "town": 40, "blocks": 900, "roof": 4000, "part": 300, "gaps": 2500}
+SCENES = {"room": 120, "plant": 80, "street": 60, "town": 60, "blocks": 900, "roof": 14000, "part": 2000, "gaps": 4000}
 POINTS = {"gaps": 25_000, "blocks": 30_000, "room": 250_000, "plant": 250_000, "street": 250_000}
 # Where the inside of a solid is sought: spans from the middle of a gap, across it and above it.
 PLACES, LIFTS = (-0.2, 0, 0.2), (0, 0.2, 0.5)
-HIDDEN = 64
+MEMBERS, HIDDEN = 6, 64
 JUDGE_STEPS = 12000
 
 
@@ -66,16 +66,16 @@ def gap_examples(scan: Scan, is_part: bool, engine: CpuEngine) -> np.ndarray:
 def fit_judge(examples: np.ndarray, steps: int = JUDGE_STEPS) -> dict[str, np.ndarray]:
     random, table = torch.Generator().manual_seed(0), torch.from_numpy(examples)
     judge = {}
-    for layer, shape in enumerate([(table.shape[1] - 2, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN,)]):
-        judge[f"weight{layer}"] = (torch.randn(shape, generator=random) / shape[0] ** 0.5).requires_grad_()
-        judge[f"bias{layer}"] = torch.zeros(shape[1:] or 1, requires_grad=True)
+    for layer, shape in enumerate([(table.shape[1] - 2, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 1)]):
+        judge[f"weight{layer}"] = (torch.randn(MEMBERS, *shape, generator=random) / shape[0] ** 0.5).requires_grad_()
+        judge[f"bias{layer}"] = torch.zeros(MEMBERS, 1, shape[1], requires_grad=True)
     optimiser = torch.optim.AdamW(judge.values(), weight_decay=0.15)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.006, steps)
     for _ in range(steps):
-        batch = table[torch.randint(len(table), (512,), generator=random)]
-        logit = hidden_logit(judge, batch[:, :-2] + 0.1 * torch.randn(batch[:, :-2].shape, generator=random))
+        batch = table[torch.randint(len(table), (MEMBERS, 512), generator=random)]
+        logit = opinions(judge, batch[..., :-2] + 0.1 * torch.randn(batch[..., :-2].shape, generator=random))
         optimiser.zero_grad()
-        torch.nn.functional.binary_cross_entropy_with_logits(logit, batch[:, -2], batch[:, -1]).backward()
+        torch.nn.functional.binary_cross_entropy_with_logits(logit, batch[..., -2], batch[..., -1]).backward()
         optimiser.step()
         schedule.step()
     return {name: tensor.detach().numpy() for name, tensor in judge.items()}

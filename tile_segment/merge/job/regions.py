@@ -5,23 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from tile_segment.geometry.union_find import group_rows, label_count, number_sets, relabel, renumber, union
+from tile_segment.geometry.union_find import components, group_rows, label_count, number_sets, relabel, renumber, union
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.assign import RELEASE, assign_cells, assign_points, explained_shares
 from tile_segment.merge.job.creases import follow_creases, split_at_folds
-from tile_segment.merge.job.fragments import sum_decisions
+from tile_segment.merge.job.fragments import Decisions, sum_decisions
 from tile_segment.merge.job.graph import CellGraph
 from tile_segment.merge.join import join_explained
 from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.shapes.choice import WHOLE
 from tile_segment.shapes.fit import choose_shapes, polish_shapes
-from tile_segment.shapes.lines import bent_lines
+from tile_segment.shapes.lines import find_lines
 from tile_segment.shapes.refine import NO_NOISE
 from tile_segment.shapes.samples import Groups
 from tile_segment.shapes.surface import SHAPE
 
 LEAST_WITNESSES, LEAST_REGION_CELLS = 7, 4  # fewer say nothing about a shape
-SLIVER = 0.48  # a region with this share of its witnesses on larger neighbours' shapes is dissolved
+SLIVER = 0.5  # a region with this share of its witnesses on larger neighbours' shapes is dissolved
 LEAF_WITNESSES = 200  # a larger region is no leaf
 FOLIAGE = 0.2  # the share of its surroundings on no surface that makes a small region a leaf
 REFIT = 0.15  # a region that gains or loses this share of its cells is given its shape afresh
@@ -50,9 +50,9 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
     """`linked` is each cell's region by the discriminator alone."""
     regions = Regions(linked, np.zeros(label_count(linked), SHAPE))
     for turn in range(MOST_ROUNDS):
-        regions = _worth_fitting(graph, regions)
-        regions = _join_touching(graph, *_fit_new(graph, regions, threads, split=turn < MOST_ROUNDS - 1))
-        regions = regions.keep(~bent_lines(graph.groups(regions.labels, len(regions.shapes)), regions.shapes))
+        split = turn < MOST_ROUNDS - 1
+        regions = _join_touching(graph, *_fit_new(graph, _worth_fitting(graph, regions), threads, split))
+        regions = _gather_lines(graph, regions, threads, split)
         if turn:
             regions = _without_slivers(graph, regions)
         sharp = _sharpen(graph, regions)
@@ -97,13 +97,31 @@ def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
     )
 
 
+def _gather_lines(graph: CellGraph, regions: Regions, threads: int, split: bool) -> Regions:
+    """Scan lines that lie side by side are fitted as one region. One that is left alone and bent is dissolved."""
+    is_line, is_bent = find_lines(graph.groups(regions.labels, len(regions.shapes)), regions.shapes)
+    contacts = _contacts(graph, relabel(regions.labels, np.where(is_line, np.arange(len(is_line)), -1)))
+    if len(contacts.first):
+        numbers = components(len(is_line), contacts.first, contacts.second)
+        shapes = np.zeros(label_count(numbers), SHAPE)
+        shapes[numbers] = regions.shapes
+        shapes["kind"][np.bincount(numbers) > 1] = NONE
+        regions, groups = _fit_new(graph, Regions(relabel(regions.labels, numbers), shapes), threads, split)
+        _, is_bent = find_lines(groups, regions.shapes)
+    return regions.keep(~is_bent)
+
+
+def _contacts(graph: CellGraph, labels: np.ndarray) -> Decisions:
+    return sum_decisions(labels, graph.neighbours, np.zeros(graph.neighbours.shape, np.uint8))
+
+
 def _without_slivers(graph: CellGraph, regions: Regions) -> Regions:
     around = graph.witnesses, graph.witness_cell, graph.cells, graph.neighbours
     return regions.keep(explained_shares(*around, regions.shapes, regions.labels, regions.sizes) < SLIVER)
 
 
 def _join_touching(graph: CellGraph, regions: Regions, groups: Groups) -> Regions:
-    contacts = sum_decisions(regions.labels, graph.neighbours, np.zeros(graph.neighbours.shape, np.uint8))
+    contacts = _contacts(graph, regions.labels)
     order = np.argsort(-contacts.edges, kind="stable")
     pairs = contacts.first[order], contacts.second[order], TOUCHING_SLACK
     numbers, shapes = join_explained(groups, regions.shapes, *pairs)

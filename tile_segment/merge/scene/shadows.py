@@ -1,7 +1,7 @@
 """Join regions of one shape whose gap was hidden from the scanner, and keep apart those whose gap was seen through.
 
 Scanner positions are unknown, so the evidence is the regions' outlines and what the scan holds on either side of the
-gap. A small network, trained by `training/shadows.py`, weighs it.
+gap. A few small networks, trained by `training/shadows.py`, weigh it.
 """
 
 from collections.abc import Mapping
@@ -36,11 +36,16 @@ def join_across_shadows(
     return join_explained(groups, shapes, gaps["first"][order], gaps["second"][order], GAP_SLACK)
 
 
-def hidden_logit(judge: Mapping[str, Array], x: Array) -> Array:
-    """For NumPy arrays or tensors."""
+def hidden_logit(judge: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:
+    """The mean of the members' opinions, which depends less on the luck of training than any one does."""
+    return opinions(judge, x).mean(axis=0)
+
+
+def opinions(judge: Mapping[str, Array], x: Array) -> Array:
+    """(members, p) logits, for NumPy arrays or tensors."""
     for layer in range(2):
         x = (x @ judge[f"weight{layer}"] + judge[f"bias{layer}"]).clip(min=0)
-    return x @ judge["weight2"] + judge["bias2"]
+    return (x @ judge["weight2"] + judge["bias2"])[..., 0]
 
 
 def gap_features(groups: Groups, shapes: np.ndarray, outlines: np.ndarray, gaps: np.ndarray) -> np.ndarray:
