@@ -32,8 +32,9 @@ from tile_segment.inference.cpu.engine import CpuEngine, make_graph
 from tile_segment.inference.gpu import choice, pyramid
 from tile_segment.inference.gpu import engine as gpu
 from tile_segment.inference.gpu.halves import GpuFullError
+from tile_segment.inference.job import score_edges
 from tile_segment.inference.network import predict
-from tile_segment.storage.weights import load_weights
+from tile_segment.storage.weights import load_scale_weights, load_weights
 from tile_segment.training.metrics import evaluate
 from tile_segment.training.simulator import simulate
 
@@ -51,7 +52,8 @@ from triton.backends.compiler import GPUTarget
 from tile_segment.geometry.cells import Cells
 from tile_segment.inference.gpu.triton_engine import TritonEngine
 from tile_segment.inference.network import predict
-from tile_segment.storage.weights import load_weights
+from tile_segment.storage.weights import load_scale_weights, load_weights
+from tile_segment.inference.job import score_edges
 
 class Compiling(TritonEngine):
     def launch(self, kernel, block, *tensors, **constants):
@@ -216,10 +218,14 @@ def cramped(most_cells, tried):
     return Cramped
 
 
-def test_a_job_that_does_not_fit_is_split(label):
-    tried = []
-    assert label(cramped(lambda cells: 0.6 * cells, tried)) >= 0.98
-    assert len(set(tried)) >= 5
+def test_a_job_that_does_not_fit_is_split():
+    """The halves see less far than the whole, so a few doubtful edges turn."""
+    xyz, tensors, tried = simulate("room", 1, 30_000, noise=0.003).xyz, load_weights().tensors, []
+    engines = CpuEngine(tensors), cramped(lambda cells: 0.6 * cells, tried)(tensors, [DEVICE])
+    whole, split = (score_edges(xyz, engine, load_scale_weights(), None) for engine in engines)
+    assert len(set(tried)) >= 5 and (split.neighbours == whole.neighbours).mean() > 0.999
+    assert ((split.edges > 0) == (whole.edges > 0)).mean() > 0.997
+    assert (split.types.argmax(axis=1) == whole.types.argmax(axis=1)).mean() > 0.98
 
 
 def test_a_gpu_with_no_memory_at_all_is_a_clear_error(label):

@@ -8,11 +8,12 @@ from scipy.spatial.transform import Rotation
 from support.shapes import main_instances, noisy, revolved, sheet
 
 from tile_segment import segment_points
+from tile_segment.inference.scale import fields
 from tile_segment.merge.job import merging
 from tile_segment.training.simulator import simulate
 
 
-def linked(xyz, region_of):
+def linked(xyz, region_of, **settings):
     """The labels, if the network's regions were `region_of(cells)`. The cells' places start from zero."""
     shape_regions = merging.shape_regions
 
@@ -20,7 +21,7 @@ def linked(xyz, region_of):
         return shape_regions(graph, region_of(graph.cells["xyz"]).astype(np.int32), threads)
 
     with mock.patch.object(merging, "shape_regions", instead):
-        return segment_points(xyz)
+        return segment_points(xyz, **settings)
 
 
 def linked_in_runs(xyz, runs):
@@ -85,9 +86,11 @@ def test_a_scan_line_is_no_surface(bend):
 
 def test_scan_lines_that_the_network_keeps_apart_are_one_plane():
     """Their noise lies along the rays, so each has a close fit of its own at right angles to the true plane."""
-    along, across = np.meshgrid(np.linspace(0, 0.8, 160), 0.06 * np.arange(8))
-    xyz = np.column_stack([along.ravel(), across.ravel(), np.random.default_rng(0).normal(0, 0.008, along.size)])
-    labels = linked(xyz, lambda cells: np.rint(cells[:, 1] / 0.06))
+    along, across = np.meshgrid(np.linspace(0, 0.6, 60), 0.12 * np.arange(6))
+    xyz = np.column_stack([along.ravel(), across.ravel(), 0 * along.ravel()])
+    xyz += np.random.default_rng(0).normal(0, [0.002, 0.002, 0.01], xyz.shape)
+    with mock.patch.object(fields, "COARSEST_IN_SPACINGS", 0):  # as if the spacing had been read far too low
+        labels = linked(xyz, lambda cells: np.rint(cells[:, 1] / 0.12), voxel_size=0.03)
     assert kinds(labels) == ["plane"] and abs(labels.table["dz"][0].as_py()) > 0.99
 
 

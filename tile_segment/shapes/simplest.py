@@ -63,7 +63,7 @@ def _roughly(kind: int, sample: np.ndarray, axes: tuple[Axis, ...], local: float
         misses[k] = miss if miss < np.inf else np.inf  # and not NaN
     best = free_form(np.inf, local, False)
     for start in range(STARTS if kind in (CONE, TORUS) else 1):
-        k = 0 if start and misses[0] < np.inf else np.argmin(misses)  # the first axis is poor in place, and leads well
+        k = 0 if start and misses[0] < np.inf else int(np.argmin(misses))  # the first axis may fit ill, yet leads well
         if misses[k] < np.inf and best.sigma > FLAT * local:
             trial = refine(guess_revolved(kind, sample, axes[k][0], axes[k][1]), sample, misses[k], FIRST_STEPS)
             best, misses[k] = trial if trial.gain > best.gain else best, np.inf
