@@ -77,7 +77,8 @@ def poisson_needs(scan: Scan, ladder: Path, error: float) -> str:
 
 def quality(options: argparse.Namespace, folder: Path) -> None:
     import tile_segment
-    from tile_segment.pipeline.stages.meshing import build_model
+    from tile_segment.pipeline.execution.progress import Reporter
+    from tile_segment.pipeline.mesh_files import make_model
     from tile_segment.storage.exports.results import open_result
 
     print(f"{'scan':16} triangles  within a spacing  supported  error mm  Poisson's triangles")
@@ -85,7 +86,7 @@ def quality(options: argparse.Namespace, folder: Path) -> None:
         result = open_result(tile_segment.segment(path, folder / "labelled.laz", overwrite=True).table)
         xyz, instance = map(np.concatenate, zip(*map(result.read, result.ranges), strict=True))
         scan = Scan(xyz, np.flatnonzero(instance), cKDTree(xyz), result.metadata("noise_metres"))
-        model = build_model(result)
+        model = make_model(result, None, None, Reporter())
         triangles, needs = model.vertices[model.triangles], "not run"
         (error, within), support = scan.fit(triangles), scan.support(triangles)
         if options.open3d:
