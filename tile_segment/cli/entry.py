@@ -31,6 +31,7 @@ def main() -> NoReturn:
     # Imports make many objects and little garbage. Searching them, then and at exit, is a seventh of a small run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that our tasks need
     arguments, name = sys.argv[1:] or ["--help"], "tile-segment"
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     help_flags = {"help_option_names": ["-h", "--help"]}

@@ -38,7 +38,7 @@ def _join_near(
     parent = np.arange(len(labels), dtype=np.int32)
     for i in range(len(labels)):
         for j in neighbours[i]:
-            if labels[j] == labels[i] >= 0 and find(parent, i) != find(parent, j):
+            if parent[j] != parent[i] and labels[j] == labels[i] >= 0 and find(parent, i) != find(parent, j):
                 here, there, step = vector(cells[i].xyz), vector(cells[j].xyz), max(widest[i], widest[j])
                 if _squared(here, there) > step**2:
                     here = _nearest(xyz[starts[i] : starts[i + 1]], there)

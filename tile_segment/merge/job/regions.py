@@ -100,8 +100,8 @@ def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
 def _gather_lines(graph: CellGraph, regions: Regions, threads: int, split: bool) -> Regions:
     """Scan lines that lie side by side are fitted as one region. One that is left alone and bent is dissolved."""
     is_line, is_bent = find_lines(graph.groups(regions.labels, len(regions.shapes)), regions.shapes)
-    contacts = _contacts(graph, relabel(regions.labels, np.where(is_line, np.arange(len(is_line)), -1)))
-    if len(contacts.first):
+    lines = np.where(is_line, np.arange(len(is_line)), -1)
+    if is_line.sum() > 1 and len((contacts := _contacts(graph, relabel(regions.labels, lines))).first):
         numbers = components(len(is_line), contacts.first, contacts.second)
         shapes = np.zeros(label_count(numbers), SHAPE)
         shapes[numbers] = regions.shapes

@@ -14,6 +14,7 @@ from tile_segment.storage.scans.arrays import ArraySource, array_sources
 from tile_segment.storage.scans.foreign.formats import is_foreign
 
 RANGE_POINTS = 1 << 21
+FEW_RANGES = 4  # a scene with fewer has them half as long, so that reading, labelling and writing overlap
 EXTENSIONS = (".las", ".laz")
 
 
@@ -95,10 +96,11 @@ def check_one_crs(sources: Sequence[las.Source]) -> None:
 
 
 def file_scene(sources: Sequence[las.Source], classes: Sequence[int] | None, bounds: Sequence[float] | None) -> Scene:
+    is_small = sum(source.points for source in sources) < FEW_RANGES * RANGE_POINTS
     ranges = [
         PointRange(number, start, stop)
         for number, source in enumerate(sources)
-        for start, stop in las.point_ranges(source, RANGE_POINTS)
+        for start, stop in las.point_ranges(source, RANGE_POINTS // 2 if is_small else RANGE_POINTS)
     ]
     return Scene(sources, ranges, classes, bounds)
 
