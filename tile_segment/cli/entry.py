@@ -15,6 +15,7 @@ import typer
 from tile_segment.cli import learning, meshing, segmenting, viewing
 from tile_segment.cli.status import status
 from tile_segment.errors import TileSegmentError
+from tile_segment.pipeline.execution.allocator import share_freed_memory
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": segmenting.demo,
@@ -32,6 +33,7 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that our tasks need
+    share_freed_memory()
     arguments, name = sys.argv[1:] or ["--help"], "tile-segment"
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     help_flags = {"help_option_names": ["-h", "--help"]}

@@ -1,14 +1,11 @@
 """A dask.distributed cluster: checking its workers, and running a graph so that its GPUs do the inference."""
 
 import asyncio
-import ctypes
-import os
-import platform
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import dask
@@ -18,10 +15,10 @@ import tile_segment
 from tile_segment.errors import TileSegmentError
 from tile_segment.inference.devices import keep_to_one_gpu, pick_device
 from tile_segment.pipeline.execution import handover
+from tile_segment.pipeline.execution.allocator import reuse_freed_memory
 from tile_segment.storage import files
 
 GPU = "tile-segment-gpu"  # a worker resource
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def connect(scheduler: str) -> Client:
@@ -129,20 +126,8 @@ def _check_sight(shared: Sequence[str]) -> None:
             raise TileSegmentError(f"it does not see {url}. Use a shared file system or object storage.")
 
 
-@cache
-def _reuse_freed_memory() -> None:
-    """A nanny has glibc take fresh pages for every array, which doubles the time of some tasks.
-
-    These are the thresholds that glibc reaches by itself in any other process.
-    """
-    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-
-
 def _admit(version: str, shared: Sequence[str]) -> None:
-    _reuse_freed_memory()
+    reuse_freed_memory()
     worker = get_worker().address
     _check_version(worker, tile_segment.__version__, version)
     try:
