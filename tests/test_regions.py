@@ -98,3 +98,9 @@ def test_small_regions_in_foliage_are_no_surfaces():
     scan = simulate("woods", 3, 50_000)
     labels = linked_in_runs(scan.xyz[scan.instance < 0], 200)
     assert (labels.instance > 0).mean() < 0.05
+
+
+def test_a_free_form_region_does_not_creep_through_foliage():
+    scan = simulate("woods", 3, 50_000)
+    labels = linked(scan.xyz[scan.instance < 0], lambda cells: np.where(np.arange(len(cells)) < len(cells) / 10, 0, -1))
+    assert 0.05 < (labels.instance > 0).mean() < 0.13

@@ -6,6 +6,7 @@ import numpy as np
 
 from tile_segment.geometry.algebra import Vector, dot, minus, vector
 from tile_segment.kernels import inline, kernel
+from tile_segment.primitives import NONE
 from tile_segment.shapes.choice import CRISP
 from tile_segment.shapes.surface import distance, is_fitted
 
@@ -72,6 +73,8 @@ def assign_cells(
                 label = options[slot]
                 if label < 0 or (slot and votes[slot] < NEAREST_VOTE):
                     continue
+                if slot and cells[i].vote == NONE and not is_fitted(shapes[label]):
+                    continue  # no shape holds a free-form region back, so it would creep through a whole crown
                 miss, sigma, normal = _miss(shapes[label], cells[witness[slot]], vector(cells[i].xyz), cells[i].noise)
                 if miss > (ADMISSION if slot else release[label]):
                     continue
