@@ -49,6 +49,11 @@ def length(a: Vector) -> float:
 
 
 @inline
+def squared_distance(a: Vector, b: Vector) -> float:
+    return dot(minus(a, b), minus(a, b))
+
+
+@inline
 def unit(a: Vector) -> Vector:
     return times(a, 1.0 / (length(a) + 1e-30))
 

@@ -15,8 +15,8 @@ from tile_segment.kernels import inline, kernel, subroutine
 PLANAR_POINTS = 5  # with fewer, a cell's thickness says nothing
 SCALE_STEPS = 16  # in a doubling
 # For each grandchild of a node, in Morton order, the bits of those that touch it.
-_PLACES = np.array(sorted(np.ndindex(4, 4, 4), key=lambda place: morton_key(*place)))
-_AROUND = (np.abs(_PLACES[:, None] - _PLACES).max(axis=2) <= 1) @ (1 << np.arange(64, dtype=np.int64))
+_GRANDCHILDREN = np.array(sorted(np.ndindex(4, 4, 4), key=lambda place: morton_key(*place)))
+_AROUND = (np.abs(_GRANDCHILDREN[:, None] - _GRANDCHILDREN).max(axis=2) <= 1) @ (1 << np.arange(64, dtype=np.int64))
 
 
 class Fields(NamedTuple):

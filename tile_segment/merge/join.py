@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tile_segment.geometry.algebra import along, dot, length, minus, vector
+from tile_segment.geometry.algebra import along, dot, length, minus, squared_distance, vector
 from tile_segment.geometry.union_find import find, number_sets
 from tile_segment.kernels import inline, kernel, subroutine
 from tile_segment.primitives import PLANE
@@ -123,9 +123,9 @@ def _meet_smoothly(one: np.ndarray, two: np.ndarray, a: Shape, b: Shape) -> bool
     here, there, least = vector(one[0].xyz), vector(two[0].xyz), np.inf
     for sample in (one, two, one, two):  # each in turn comes as near to the other as it can
         for row in sample:
-            offset = minus(vector(row.xyz), there)
-            if dot(offset, offset) < least:
-                here, least = vector(row.xyz), dot(offset, offset)
+            squared = squared_distance(vector(row.xyz), there)
+            if squared < least:
+                here, least = vector(row.xyz), squared
         here, there = there, here
     middle = along(here, 0.5, minus(there, here))
     (above_a, normal_a), (above_b, normal_b) = distance(a, middle), distance(b, middle)

@@ -10,7 +10,7 @@ DEEPEST, MEAN_DEPTH, OUTSIDE = 2.5, 0.9, 0.8
 AT_ENDS = 5.0  # times as far outside: the end of a run may lie just round a corner
 MARGIN = 0.15  # a surface ends a little beyond its last points
 BRIDGE = 0.55  # of an edge: a gap between two points that is longer makes it a bridge
-ROUNDED = 2.0  # the ends of a run may belong to a corner, and have no say in its line
+RUN_ENDS = 2.0  # the ends of a run may belong to a corner, and have no say in its line
 
 
 def straighten(rings: Rings, tolerance: float) -> Rings:
@@ -119,9 +119,9 @@ def _support(ring: np.ndarray, i: int, j: int, length: float) -> tuple[int, int]
     tu, tv = (ring[j, 0] - ring[i, 0]) / length, (ring[j, 1] - ring[i, 1]) / length
     middle = tu * ring[i, 0] + tv * ring[i, 1] + length / 2
     start, stop = i, j
-    while _apart(ring, i, start) < ROUNDED * ring[i, SPACING] and _apart(ring, i, start + 1) < length / 3:
+    while _apart(ring, i, start) < RUN_ENDS * ring[i, SPACING] and _apart(ring, i, start + 1) < length / 3:
         start += 1
-    while _apart(ring, j, stop) < ROUNDED * ring[j, SPACING] and _apart(ring, j, stop - 1) < length / 3:
+    while _apart(ring, j, stop) < RUN_ENDS * ring[j, SPACING] and _apart(ring, j, stop - 1) < length / 3:
         stop -= 1
     a, b = start, stop
     for _ in range(16):

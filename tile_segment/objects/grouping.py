@@ -18,7 +18,7 @@ from tile_segment.objects.fragments import Contacts, Fragments, decide, link_pat
 from tile_segment.objects.graph import Graph
 from tile_segment.objects.operations import Operations
 
-FEWEST, MOST = 24, 6000  # candidates; between these, two thirds of the fragments
+FEWEST, MOST_CANDIDATES = 24, 6000  # candidates; between these, two thirds of the fragments
 NEAREST = 8  # candidates that a fragment is compared with, by centroid, besides those that it touches
 LARGE = 30  # the area above which all fragments are equally welcome as candidates
 SMALL, LENIENCE = 200, 0.2  # below this area, a fragment needs so much less of a logit for each factor of e
@@ -60,7 +60,7 @@ def grow_fragments(
 def sample_candidates(fragments: Fragments) -> np.ndarray:
     """Whether each fragment is one: farthest-point sampling by instance-aware features and centroids."""
     features = np.column_stack([fragments.embedding, (fragments.centroid - fragments.centroid[0]) / network.STRIDE])
-    count = min(max(FEWEST, 2 * len(fragments) // 3), MOST, len(fragments))
+    count = min(max(FEWEST, 2 * len(fragments) // 3), MOST_CANDIDATES, len(fragments))
     # Specks would be the farthest in any space, so distances are weighted by area.
     weight = np.square(np.minimum(fragments.blobs.area, LARGE))
     return _farthest(np.ascontiguousarray(features.T, np.float32), weight.astype(np.float32), count)

@@ -13,7 +13,7 @@ from tile_segment.primitives import FREE_FORM, PLANE
 
 FEW = 12  # points: a voxel of two or four times the size that holds no more is not divided
 WIDE = 1500  # the area of a surface whose interior is not divided either
-LOOSE = 0.8  # nor is a voxel with more than this share of its points on no surface, as in foliage
+LOOSE_SHARE = 0.8  # nor is a voxel with more than this share of its points on no surface, as in foliage
 WIDEST_PATCH = 4
 STEPS = 1024  # positions within a patch size are summed as integers, so that point order has no say
 
@@ -89,7 +89,12 @@ def _divide(
                 pure &= owners[stop] == owners[start]
                 loose += owners[stop] == 0
                 stop += 1
-            if level == 0 or stop - start <= FEW or (pure and wide[owners[start]]) or loose > LOOSE * (stop - start):
+            if (
+                level == 0
+                or stop - start <= FEW
+                or (pure and wide[owners[start]])
+                or loose > LOOSE_SHARE * (stop - start)
+            ):
                 break
         present = owners[start : start + 1] if pure else np.unique(owners[start:stop])
         for at in range(start, stop):

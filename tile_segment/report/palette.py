@@ -46,11 +46,6 @@ def instance_colours(instance: np.ndarray) -> np.ndarray:
     return colours
 
 
-def primitive_colours(primitive: np.ndarray) -> np.ndarray:
-    """(n, 3) uint8 for values of the `primitive` dimension."""
-    return PRIMITIVE_COLOURS.take(primitive, axis=0)
-
-
 def class_colours(names: Sequence[str]) -> np.ndarray:
     """(classes, 3) uint8. A class that only a user's model knows takes the colour of its number."""
     return np.array([_CLASS_COLOURS.get(name, ID_COLOURS[number]) for number, name in enumerate(names)], np.uint8)

@@ -6,7 +6,7 @@ from tile_segment.geometry.algebra import dot, length, minus, vector
 from tile_segment.kernels import subroutine
 from tile_segment.primitives import FREE_FORM, NONE, PLANE
 from tile_segment.shapes.refine import FREEDOM, INLIER, refine
-from tile_segment.shapes.samples import means_of, sides_of, spread_of
+from tile_segment.shapes.samples import means_of, scattered, sides_of, spread_of
 from tile_segment.shapes.simplest import LEAST_BEND, bend_of, fit_plane, simplest_shape
 from tile_segment.shapes.surface import Shape, distance, free_form
 
@@ -33,7 +33,6 @@ SAMPLES_PER_PARAMETER = 3.5  # of a part, at the least
 ROUNDED = 8 * LEAST_BEND  # a curved part that bends this much is no chance fit to an uneven surface
 TURNED, TILTED = np.cos(np.radians(10)), np.cos(np.radians(2))  # an outlier's normal, and the outliers' own plane
 LEAST_OUTLIERS = 12  # that are fitted with a plane of their own
-GOLDEN = 0.618034
 
 
 @subroutine
@@ -92,7 +91,7 @@ def _dominant(sample: np.ndarray, votes: np.ndarray, local: float, curved: bool)
     for start in range(3 * STARTS if len(sample) >= CHOOSING_SAMPLE else STARTS):
         if start >= STARTS and best.kind != FREE_FORM:
             break
-        seed = sample[int((start + 0.5) * GOLDEN % 1 * len(sample))]
+        seed = sample[scattered(start, len(sample))]
         for i in range(len(sample)):  # every other part keeps to samples that face as its seed does
             turn = 1 - abs(dot(vector(sample[i].normal), vector(seed.normal)))
             gaps[i] = length(minus(vector(sample[i].xyz), vector(seed.xyz))) * (1 + 2 * turn * (start % 2))

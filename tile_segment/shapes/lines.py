@@ -12,7 +12,7 @@ LINE_SAMPLE = 64
 TERMS = 5  # of the polynomial that follows a line
 THIN = 2.5  # times the noise: a line's rms distance from it. Range noise is larger than its part along the normal
 TUBE = 2.0  # times that: the radius of the thickest tube that could pass for a line
-BENT = 1.3  # times its own distance: the least that a line departs from straight
+LINE_BEND = 1.3  # times its own distance: the least that a line departs from straight
 
 
 @kernel
@@ -25,7 +25,7 @@ def find_lines(groups: Groups, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarr
         tube = shape.radius if shape.kind == CYLINDER else shape.second if shape.kind == TORUS else np.inf
         if len(rows) >= 3 * TERMS and tube > TUBE * thin:
             straight, curved = _departures(draw(groups.pool, rows, LINE_SAMPLE))
-            is_line[g], is_bent[g] = curved < thin, curved < thin and straight > BENT * curved
+            is_line[g], is_bent[g] = curved < thin, curved < thin and straight > LINE_BEND * curved
     return is_line, is_bent
 
 

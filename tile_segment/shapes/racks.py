@@ -7,9 +7,9 @@ import numpy as np
 
 from tile_segment.kernels import subroutine
 from tile_segment.primitives import CYLINDER
-from tile_segment.shapes.choice import CHOOSING_SAMPLE, GOLDEN, LOOSE, ROUNDED, choose_shape
+from tile_segment.shapes.choice import CHOOSING_SAMPLE, LOOSE, ROUNDED, choose_shape
 from tile_segment.shapes.refine import refine
-from tile_segment.shapes.samples import draw, means_of
+from tile_segment.shapes.samples import draw, means_of, scattered
 from tile_segment.shapes.simplest import bend_of
 from tile_segment.shapes.surface import Shape
 
@@ -27,7 +27,7 @@ def cylinder_among(pool: np.ndarray, rows: np.ndarray, otherwise: Shape) -> Shap
     size, tried = len(rows) // ZOOM, 0
     while size >= LEAST_WINDOW:
         for _ in range(WINDOWS):
-            middle, tried = int((tried + 0.5) * GOLDEN % 1 * len(rows)), tried + 1
+            middle, tried = scattered(tried, len(rows)), tried + 1
             sample = draw(pool, _window(rows, middle, size), CHOOSING_SAMPLE)
             if (sample["vote"] == CYLINDER).sum() < CYLINDER_VOTES * len(sample):
                 continue

@@ -20,6 +20,7 @@ SAMPLE = np.dtype(
     ]
 )
 _UNIFORM = 12  # the square of an even stretch's length, in its variances
+_GOLDEN = 0.618034
 
 
 class Groups(NamedTuple):
@@ -56,6 +57,12 @@ def pick(k: int, wanted: int, available: int) -> int:
     """The k-th of `wanted` evenly spread rows. Rows are in Morton order, so these cover the surface evenly."""
     low, high = k * available // wanted, (k + 1) * available // wanted
     return low + (k * 2654435761 >> 8) % (high - low)
+
+
+@inline
+def scattered(k: int, available: int) -> int:
+    """The k-th of a series of rows that is well spread wherever it ends."""
+    return int((k + 0.5) * _GOLDEN % 1 * available)
 
 
 @subroutine

@@ -19,7 +19,7 @@ NEARLY_ALL = 0.95  # a share of inliers
 FLAT, FLAT_VOTES = 1.2, 0.8  # a plane within this many times the unevenness, with this share of the votes
 PERFECT = 1.05 * QUIETEST  # times the noise: no shape can come closer
 BEHIND = 1.1  # times the best rms, after a few steps: it will not catch up
-STARTS, FIRST_STEPS = 2, 8
+GUESSES, FIRST_STEPS = 2, 8  # that are tried for a cone or a torus, and the steps that each gets
 LEAST_CURVED = 12  # samples
 SAMPLES_TO_FIT = 2.5
 
@@ -62,7 +62,7 @@ def _roughly(kind: int, sample: np.ndarray, axes: tuple[Axis, ...], local: float
         miss = rms(guess_revolved(kind, sample, place, direction), sample, np.inf)
         misses[k] = miss if miss < np.inf else np.inf  # and not NaN
     best = free_form(np.inf, local, False)
-    for start in range(STARTS if kind in (CONE, TORUS) else 1):
+    for start in range(GUESSES if kind in (CONE, TORUS) else 1):
         k = 0 if start and misses[0] < np.inf else int(np.argmin(misses))  # the first axis may fit ill, yet leads well
         if misses[k] < np.inf and best.sigma > FLAT * local:
             trial = refine(guess_revolved(kind, sample, axes[k][0], axes[k][1]), sample, misses[k], FIRST_STEPS)

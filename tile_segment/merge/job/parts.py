@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tile_segment.geometry.algebra import Vector, dot, minus, vector
+from tile_segment.geometry.algebra import Vector, squared_distance, vector
 from tile_segment.geometry.union_find import find, number_sets, relabel, union
 from tile_segment.kernels import inline, kernel
 from tile_segment.merge.job.graph import CellGraph
@@ -40,23 +40,19 @@ def _join_near(
         for j in neighbours[i]:
             if parent[j] != parent[i] and labels[j] == labels[i] >= 0 and find(parent, i) != find(parent, j):
                 here, there, step = vector(cells[i].xyz), vector(cells[j].xyz), max(widest[i], widest[j])
-                if _squared(here, there) > step**2:
+                if squared_distance(here, there) > step**2:
                     here = _nearest(xyz[starts[i] : starts[i + 1]], there)
                     there = _nearest(xyz[starts[j] : starts[j + 1]], here)
-                if _squared(here, there) <= step**2:
+                if squared_distance(here, there) <= step**2:
                     union(parent, i, j)
     return parent
-
-
-@inline
-def _squared(a: Vector, b: Vector) -> float:
-    return dot(minus(a, b), minus(a, b))
 
 
 @inline
 def _nearest(xyz: np.ndarray, point: Vector) -> Vector:
     best, least = point, np.inf
     for p in range(len(xyz)):
-        if _squared(vector(xyz[p]), point) < least:
-            best, least = vector(xyz[p]), _squared(vector(xyz[p]), point)
+        squared = squared_distance(vector(xyz[p]), point)
+        if squared < least:
+            best, least = vector(xyz[p]), squared
     return best

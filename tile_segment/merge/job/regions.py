@@ -29,7 +29,7 @@ STRICT_RELEASE = 3.5  # sigmas: a cell leaves an exact shape, or one that explai
 CONNECTING = 10  # of their nearest neighbours, through which cells that were given up form new regions
 ROUNDS, SWEEPS = 3, 6  # of fitting, and of moving cells within each
 # A round splits one shape off each region, so a row of vaults takes more. They go on while so many cells are left over.
-MOST_ROUNDS, LEFT_OVER = 8, 300
+MOST_TURNS, LEFT_OVER = 8, 300
 TOUCHING_SLACK = 1.2  # see `join_explained`
 
 
@@ -49,8 +49,8 @@ class Regions:
 def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions:
     """`linked` is each cell's region by the discriminator alone."""
     regions = Regions(linked, np.zeros(label_count(linked), SHAPE))
-    for turn in range(MOST_ROUNDS):
-        split = turn < MOST_ROUNDS - 1
+    for turn in range(MOST_TURNS):
+        split = turn < MOST_TURNS - 1
         regions = _join_touching(graph, *_fit_new(graph, _worth_fitting(graph, regions), threads, split))
         regions = _gather_lines(graph, regions, threads, split)
         if turn:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tile_segment.geometry.algebra import Vector, along, dot, length, minus, put, unit, vector
+from tile_segment.geometry.algebra import Vector, along, length, minus, put, squared_distance, unit, vector
 from tile_segment.geometry.boxes import STACK, BoxTree, box_tree, points_within
 from tile_segment.kernels import kernel, subroutine
 from tile_segment.merge.join import could_join, within_reach
@@ -71,9 +71,9 @@ def outline(groups: Groups, shapes: np.ndarray, points: np.ndarray) -> np.ndarra
 def _nearest(groups: Groups, g: int, point: Vector) -> int:
     rows, best, least = members(groups, g), 0, np.inf
     for k in range(0, len(rows), 1 + len(rows) // SEARCHED):
-        offset = minus(vector(groups.pool[rows[k]].xyz), point)
-        if dot(offset, offset) < least:
-            best, least = rows[k], dot(offset, offset)
+        squared = squared_distance(vector(groups.pool[rows[k]].xyz), point)
+        if squared < least:
+            best, least = rows[k], squared
     return best
 
 

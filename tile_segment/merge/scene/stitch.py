@@ -87,9 +87,8 @@ def stitch_district(jobs: Sequence[Pieces], judge: Mapping[str, np.ndarray] | No
 
     # Any plane fits a line, and so does a cylinder as thick as the noise. A line is no instance.
     width = np.where(shapes["kind"] == CYLINDER, 2 * shapes["radius"], found.outlines()["width"])
-    shapes["kind"][
-        np.isin(shapes["kind"], (PLANE, CYLINDER)) & (width < LINE * shapes["sigma"]) & (groups.sizes > 0)
-    ] = NONE
+    is_line = np.isin(shapes["kind"], (PLANE, CYLINDER)) & (width < LINE * shapes["sigma"]) & (groups.sizes > 0)
+    shapes["kind"][is_line] = NONE
 
     wanted = np.zeros(len(shapes), np.int64)
     wanted[region[rim.piece]] = OPEN_SAMPLES

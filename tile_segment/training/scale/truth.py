@@ -15,7 +15,7 @@ PROBED = 0.25  # of the points of a large scan
 THINNINGS = (1, 6, 36, 216)  # neighbours are sought among every so-manyth point, to reach far with few of them
 SOUGHT_NEIGHBOURS = 16
 ACROSS = np.cos(np.radians(45))  # a neighbour further than this from the line's direction lies on another line
-TURNED = np.cos(np.radians(25))  # a surface has changed where its normal has turned this far
+CHANGED = np.cos(np.radians(25))  # a surface has changed where its normal has turned this far
 NEARBY, FAR_AROUND = 256, 4096  # points, at most, over which the noise and the unevenness are taken
 WIDEST_CLEARANCE = 30  # spacings
 FOLIAGE_CLEARANCE = 4  # spacings: foliage in coarser cells would pass for a smooth surface
@@ -62,7 +62,7 @@ def _surroundings(scan: Scan, sound: np.ndarray, rows: np.ndarray) -> tuple[np.n
         across = apart & (np.abs(dot(way, line[asked, None])) < ACROSS)
         spacing[asked] = np.minimum(spacing[asked], np.where(across.cumsum(1) > 1, distance, np.inf).min(1))
         own = rows[asked, None]
-        turned = (dot(scan.normal[near], scan.normal[own]) < TURNED) & (scan.instance[own] >= 0)
+        turned = (dot(scan.normal[near], scan.normal[own]) < CHANGED) & (scan.instance[own] >= 0)
         changed = (scan.instance[near] != scan.instance[own]) | turned
         clearance[asked] = np.minimum(clearance[asked], np.where(changed, distance, np.inf).min(1))
         if every == 1 and (edge := np.isfinite(clearance) & changed.any(1) & ~turned.all(1)).any():

@@ -10,7 +10,7 @@ from tile_segment.kernels import inline, kernel
 BINS = 8  # along each side of a node, between which it may be divided
 LEAF_TRIANGLES = 4
 DEEPEST_NODE = 96
-OVERLAP = 1e-9  # of a triangle, beyond its edges, so that no ray slips between two
+SEAL = 1e-9  # of a triangle, beyond its edges, so that no ray slips between two
 
 
 class Target(NamedTuple):
@@ -115,7 +115,7 @@ def _entry(boxes: np.ndarray, node: int, origin: Vector, inverse: Vector) -> flo
             (boxes[node, 1, axis] - origin[axis]) * inverse[axis],
         )
         near, far = max(near, min(a, b)), min(far, max(a, b))
-    return near if near <= far * (1 + OVERLAP) else np.inf
+    return near if near <= far * (1 + SEAL) else np.inf
 
 
 @inline
@@ -126,7 +126,7 @@ def _range_to(corners: np.ndarray, origin: Vector, way: Vector) -> float:
     p, q = cross(way, other), cross(offset, one)
     gain = 1 / dot(one, p)
     u, v, distance = dot(offset, p) * gain, dot(way, q) * gain, dot(other, q) * gain
-    return distance if u >= -OVERLAP and v >= -OVERLAP and u + v <= 1 + OVERLAP and distance > 0 else np.inf
+    return distance if u >= -SEAL and v >= -SEAL and u + v <= 1 + SEAL and distance > 0 else np.inf
 
 
 @kernel
