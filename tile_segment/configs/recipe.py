@@ -48,6 +48,10 @@ class ScaleRecipe(Recipe):
     shipped = ("recipe.toml", "scale.toml")
 
 
+class JudgeRecipe(Recipe):
+    shipped = ("recipe.toml", "judges.toml")
+
+
 class Scenes(_Strict):
     kind: str
     count: PositiveInt

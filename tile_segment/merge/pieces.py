@@ -1,8 +1,9 @@
 """Pieces: the part of each region that lies in a job's core, in the few numbers that stitching needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
 
 @dataclass(frozen=True)
@@ -11,19 +12,40 @@ class Summaries:
 
     shape: np.ndarray  # of SHAPE
     points: np.ndarray  # int64
-    squares: np.ndarray  # the sum of the points' squared distances to the shape
+    parts: np.ndarray  # int64: how many regions that did not touch were joined into it
     area: np.ndarray
     middle: np.ndarray  # (k, 3), the mean of the points
     low: np.ndarray  # (k, 3)
     high: np.ndarray  # (k, 3)
-    ends: np.ndarray  # (k, 6), the two points that lie furthest each way along the axis
+    context: np.ndarray  # of CONTEXT
+    heir: np.ndarray  # int64: how many rows on its heir is, or 0. See `Contexts`
 
-    def moved(self, shift: np.ndarray) -> "Summaries":
-        """Each row by its row of `shift`."""
-        shape = self.shape.copy()
-        shape["centre"] += shift
-        places = {name: getattr(self, name) + shift for name in ("middle", "low", "high")}
-        return replace(self, shape=shape, ends=self.ends + np.tile(shift, 2), **places)
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def summed(self, region: np.ndarray, shapes: np.ndarray) -> "Summaries":
+        """`region` gives each piece's row in `shapes`."""
+
+        def reduce(operation: np.ufunc, values: np.ndarray, start: float = 0) -> np.ndarray:
+            result = np.full((len(shapes), *values.shape[1:]), start, values.dtype)
+            operation.at(result, region, values)
+            return result
+
+        heir, by_size = np.zeros(len(shapes), np.int64), np.argsort(self.points)
+        onward = region[np.arange(len(self)) + self.heir] - region
+        heir[region[by_size]] = onward[by_size]  # that of its largest piece
+        points, context = reduce(np.add, self.points), reduce(np.add, structured_to_unstructured(self.context))
+        return Summaries(
+            shape=shapes,
+            points=points,
+            parts=reduce(np.maximum, self.parts),
+            area=reduce(np.add, self.area),
+            middle=reduce(np.add, self.middle * self.points[:, None]) / points[:, None],
+            low=reduce(np.minimum, self.low, np.inf),
+            high=reduce(np.maximum, self.high, -np.inf),
+            context=unstructured_to_structured(context, self.context.dtype),
+            heir=heir,
+        )
 
 
 @dataclass(frozen=True)
@@ -39,7 +61,6 @@ class Rim:
     place: np.ndarray  # int64, a hash of the position
     piece: np.ndarray  # int32
     owned: np.ndarray  # bool: in this job's core
-    outer: np.ndarray  # bool: the job across the border is in another district
 
 
 @dataclass(frozen=True)
@@ -49,4 +70,4 @@ class Pieces:
     rim: Rim
 
     def __len__(self) -> int:
-        return len(self.summaries.points)
+        return len(self.summaries)

@@ -29,7 +29,6 @@ from tile_segment.pipeline.stages.survey import plan_jobs
 from tile_segment.pipeline.stages.tile import split_into_tiles
 from tile_segment.pipeline.stages.write import read_ahead, write_staged
 from tile_segment.storage import files
-from tile_segment.storage.exports.instances import instance_table
 from tile_segment.storage.exports.objects import object_table
 from tile_segment.storage.exports.outputs import Outputs, choose_outputs
 from tile_segment.storage.scans import las
@@ -65,7 +64,7 @@ def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Run
     return Findings(
         url=objects.url if objects else url,
         labeller=Labeller(scene, jobs, merged, stitched, objects, runner),
-        table=instance_table(stitched.instances, scene, tiles.frame, stitched.scale),
+        instances=stitched.instances.table,
         object_table=objects
         and object_table(objects.objects.table, objects.classes, scene, tiles.frame, objects.metres),
         classes=objects.classes if objects else {},
@@ -146,16 +145,18 @@ def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Label
             runner = Runner(work, resources, Tracker(reporter), None)
             found = label_scene(scene, digest, settings, runner)
             parts = read_ahead(found.labeller.label, range(len(scene.ranges)), resources.cores)
+            tallies = []
             for part, labelled in zip(scene.ranges, parts, strict=True):
                 rows = cast(ArraySource, scene.sources[part.source]).rows[part.start : part.stop]
-                for name, column in labelled.items():
+                for name, column in labelled.values.items():
                     values[name][rows] = column
+                tallies.append(labelled.tally)
         finally:
             work.discard()
     normals = np.column_stack([values[name] for name in NORMALS])
     denoised = xyz - np.nan_to_num(values["residual"][:, None] * normals)
     objects = values.get("object"), values.get("object_class"), found.object_table
-    return Labels(values["instance"], values["primitive"], found.table, normals, denoised, *objects)
+    return Labels(values["instance"], values["primitive"], found.table(tallies), normals, denoised, *objects)
 
 
 def _check_model(settings: Settings) -> str:
@@ -171,10 +172,9 @@ def _label_and_write(
     found = label_scene(scene, digest, settings, runner)
     folder = runner.work.folder("write", found.url, outputs.all, settings.colour)
     sampler, staged = Sampler(found.labeller, folder), outputs.stage(folder.rpartition("-")[2])
-    tables = {outputs.table: found.table} | ({outputs.object_table: found.object_table} if outputs.object_table else {})
-    write_staged(sampler, sources, tables, outputs, staged[:-1], settings, runner)
+    write_staged(sampler, sources, found.object_table, outputs, staged[:-2], settings, runner)
     facts = facts_of(found, sources[0], outputs.inputs, settings, runner.work.manifest["machine"], runner.tracker)
-    write_report(sampler, found.table, facts, staged[-1], runner)
+    write_report(sampler, found, facts, staged[-2:], runner)
     return found, staged
 
 
@@ -193,16 +193,16 @@ def _mending(attempt: Callable[[], T], reporter: Reporter) -> T:
 
 
 def _summarise(found: Findings, scene: Scene, outputs: Outputs, tracker: Tracker, work: str | None) -> Result:
-    counts, objects, scale = Counter(found.table["primitive"].to_pylist()), found.object_table, found.scale
+    counts, objects, scale = Counter(found.instances.primitive.tolist()), found.object_table, found.scale
     return Result(
         outputs=list(outputs.scans),
         table=outputs.table,
         report=outputs.report,
         points=sum(las.open_source(url, "m").points for url in outputs.scans) if scene.bounds else scene.points,
-        labelled=int(found.table["points"].to_numpy().sum()),
+        labelled=int(found.instances.points.sum()),
         cells=found.cells,
         jobs=found.jobs,
-        instances={name: counts[name] for name in primitives.NAMES if counts[name]},
+        instances={name: counts[kind] for kind, name in enumerate(primitives.NAMES) if counts[kind]},
         voxel_size=scale.voxel,
         noise=scale.noise,
         seconds=tracker.seconds,

@@ -49,15 +49,15 @@ def guess_axes(sample: np.ndarray) -> tuple[Axis, ...]:
     across, steadiest = cross(thinnest, longest), principal_axes(normals)[0]
     return (
         (along(middle, -1.0, cross(direction, moment)), direction),
-        (_circle_centre(sample, middle, steadiest), steadiest),
-        (_circle_centre(sample, middle, thinnest), thinnest),
-        (_circle_centre(sample, middle, longest), longest),
-        (_circle_centre(sample, middle, across), across),
+        (circle_centre(sample, middle, steadiest), steadiest),
+        (circle_centre(sample, middle, thinnest), thinnest),
+        (circle_centre(sample, middle, longest), longest),
+        (circle_centre(sample, middle, across), across),
     )
 
 
 @subroutine
-def _circle_centre(sample: np.ndarray, middle: Vector, axis: Vector) -> Vector:
+def circle_centre(sample: np.ndarray, middle: Vector, axis: Vector) -> Vector:
     """Of the sample as seen along the axis."""
     u, v = perpendiculars(axis)
     system = np.zeros((4, 4))

@@ -24,13 +24,13 @@ def find_lines(groups: Groups, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarr
         thin = THIN * max(shape.noise, shape.sigma)
         tube = shape.radius if shape.kind == CYLINDER else shape.second if shape.kind == TORUS else np.inf
         if len(rows) >= 3 * TERMS and tube > TUBE * thin:
-            straight, curved = _departures(draw(groups.pool, rows, LINE_SAMPLE))
+            straight, curved = departures(draw(groups.pool, rows, LINE_SAMPLE))
             is_line[g], is_bent[g] = curved < thin, curved < thin and straight > LINE_BEND * curved
     return is_line, is_bent
 
 
 @subroutine
-def _departures(sample: np.ndarray) -> tuple[float, float]:
+def departures(sample: np.ndarray) -> tuple[float, float]:
     """The rms distance of a flat sample from a straight line, and from a curve along that line."""
     spread, columns = spread_of(sample), np.ones((TERMS + 1, len(sample)))
     across = cross(spread.thinnest, spread.longest)

@@ -38,8 +38,8 @@ def refine(shape: Shape, sample: np.ndarray, sigma: float, rounds: int) -> Shape
     band, damping, last_cost = BAND * max(sigma, floor) ** 2, 1e-7, np.inf
     for _ in range(rounds):
         u, v = perpendiculars(vector(shape.axis))
-        cost, weights, lever = _linearise(shape, u, v, xyz, band, slopes)
-        _normal_equations(slopes, system)
+        cost, weights, lever = linearise(shape, u, v, xyz, band, slopes)
+        normal_equations(slopes, system)
         if not cost <= last_cost:
             shape, damping, last_cost = last, max(damping * STIFFER, LEAST_STIFF), np.inf
             continue
@@ -70,7 +70,7 @@ def _residuals(shape: Shape, xyz: np.ndarray, out: np.ndarray) -> None:
 
 
 @vectorised
-def _linearise(shape: Shape, u: Vector, v: Vector, xyz: np.ndarray, band: float, out: np.ndarray) -> Vector:
+def linearise(shape: Shape, u: Vector, v: Vector, xyz: np.ndarray, band: float, out: np.ndarray) -> Vector:
     """Fills in each point's weighted equation: three shifts, two tilts, the radius, the second, and its value.
 
     Returns the cost, the sum of the weights, and the sum of the weighted squared distances from the centre.
@@ -99,7 +99,7 @@ def _linearise(shape: Shape, u: Vector, v: Vector, xyz: np.ndarray, band: float,
 
 
 @vectorised
-def _normal_equations(rows: np.ndarray, system: np.ndarray) -> None:
+def normal_equations(rows: np.ndarray, system: np.ndarray) -> None:
     for i in range(8):
         for j in range(0, i + 1, 2):
             first = second = 0.0

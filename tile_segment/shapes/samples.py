@@ -20,7 +20,7 @@ SAMPLE = np.dtype(
     ]
 )
 _UNIFORM = 12  # the square of an even stretch's length, in its variances
-_GOLDEN = 0.618034
+GOLDEN = 0.618034
 
 
 class Groups(NamedTuple):
@@ -62,7 +62,7 @@ def pick(k: int, wanted: int, available: int) -> int:
 @inline
 def scattered(k: int, available: int) -> int:
     """The k-th of a series of rows that is well spread wherever it ends."""
-    return int((k + 0.5) * _GOLDEN % 1 * available)
+    return int((k + 0.5) * GOLDEN % 1 * available)
 
 
 @subroutine

@@ -43,7 +43,7 @@ def simplest_shape(sample: np.ndarray, votes: np.ndarray, local: float, curved: 
         is_perfect = best.share > NEARLY_ALL and best.sigma < PERFECT * best.noise
         if is_perfect or len(sample) < SAMPLES_TO_FIT * FREEDOM[kind]:
             break
-        trial = _roughly(kind, sample, axes, local)
+        trial = roughly(kind, sample, axes, local)
         if not (trial.sigma <= BEHIND * best.sigma or trial.gain >= best.gain):
             continue
         trial = refine(trial, sample, FLAT * trial.sigma, 16)
@@ -55,7 +55,7 @@ def simplest_shape(sample: np.ndarray, votes: np.ndarray, local: float, curved: 
 
 
 @subroutine
-def _roughly(kind: int, sample: np.ndarray, axes: tuple[Axis, ...], local: float) -> Shape:
+def roughly(kind: int, sample: np.ndarray, axes: tuple[Axis, ...], local: float) -> Shape:
     """A few steps from the closest guess. A cone or a torus has false minima, so it gets a second start if need be."""
     misses = np.empty(len(axes))
     for k, (place, direction) in enumerate(axes):

@@ -115,7 +115,7 @@ def distance(shape: Shape, point: Vector) -> tuple[float, Vector]:
 def project(shapes: np.ndarray, instance: np.ndarray, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's signed distance to the shape of its instance (from 1), and the normal. NaN where there is none."""
     residual, normal = np.full(len(xyz), np.nan, np.float32), np.full((len(xyz), 3), np.nan, np.float32)
-    _project(np.array(shapes), instance.astype(np.int64) - 1, np.array(xyz, np.float64), residual, normal)
+    _project(np.array(shapes), instance.astype(np.int64) - 1, np.array(xyz, np.float64, order="C"), residual, normal)
     return residual, normal
 
 

@@ -25,7 +25,7 @@ OBJECT_PREFIX = "objects."
 SHIPPED = Path(__file__).parents[1] / "inference" / "primitivenet.safetensors"
 SHIPPED_OBJECTS = Path(__file__).parents[1] / "objects" / "asnet.safetensors"
 SCALE = Path(__file__).parents[1] / "inference" / "scale" / "scale.safetensors"
-JUDGE = Path(__file__).parents[1] / "merge" / "shadows.safetensors"
+JUDGES = [Path(__file__).parents[1] / "merge" / "scene" / f"{name}.safetensors" for name in ("gaps", "shapes")]
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,9 @@ def load_scale_weights() -> dict[str, np.ndarray]:
     return load_file(SCALE)
 
 
-def load_judge() -> dict[str, np.ndarray]:
-    """The shipped network that judges gaps."""
-    return load_file(JUDGE)
+def load_judges() -> list[dict[str, np.ndarray]]:
+    """The shipped networks that judge gaps and shapes."""
+    return [*map(load_file, JUDGES)]
 
 
 def save_weights(path: str, tensors: dict[str, np.ndarray], metadata: dict[str, str]) -> None:

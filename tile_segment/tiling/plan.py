@@ -1,7 +1,6 @@
 """Cut an island into jobs of about equal size. Boxes are (2, 3) and half-open."""
 
 import math
-from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,9 +63,11 @@ class Plan:
         firsts = np.flatnonzero(np.diff(self.island, prepend=-1, append=-1)).tolist()
         return [district for ends in pairwise(firsts) for district in _halves(range(*ends))]
 
-    def district_of(self, job: int) -> np.ndarray:
-        """(k, 2, 3): the cores of its jobs."""
-        return self.cores[self.districts[bisect(self.districts, job, key=lambda jobs: jobs.stop)]].reshape(-1, 2, 3)
+    def around(self, jobs: range) -> list[int]:
+        """These jobs, and those whose cores their halos reach."""
+        halos, cores = self.halos[jobs, None], self.cores
+        meets = ((halos[..., :3] <= cores[:, 3:]) & (cores[:, :3] <= halos[..., 3:])).all(axis=2).any(axis=0)
+        return np.flatnonzero(meets & (self.island == self.island[jobs.start])).tolist()
 
 
 def _halves(jobs: range) -> list[range]:

@@ -22,6 +22,8 @@ class CellLabels:
     normal: np.ndarray  # (m, 3) int8, the unit normal x 127
     offset: np.ndarray  # int8, from the clean point along the normal, in 1/127 of the cell's reach
     roughness: np.ndarray  # uint8, 16 x log2(reach / rms distance of the neighbours from the local plane)
+    loose: np.ndarray  # uint8, 255 x the probability that it lies on no surface
+    cohesion: np.ndarray  # uint8, the mean score of its edges
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def decide(scored: Scored, keep_edges: bool = False) -> Inference:
         np.rint(scored.planes[:, :3] * 127).astype(np.int8),
         np.rint(np.clip(planes.offset / planes.reach, -1, 1) * 127).astype(np.int8),
         np.clip(16 * np.log2(planes.reach / planes.roughness), 0, 255).astype(np.uint8),
+        (255 / odds).astype(np.uint8),
+        (np.einsum("ij->i", scores, dtype=np.uint16) // scores.shape[1]).astype(np.uint8),
     )
     kept = slice(None if keep_edges else 0)
     edges = single_edges(neighbours[kept], scores[kept])

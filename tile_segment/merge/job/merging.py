@@ -10,6 +10,7 @@ from tile_segment.geometry.cloud import Cloud, sort_points
 from tile_segment.geometry.neighbours import find_neighbours
 from tile_segment.geometry.union_find import label_count, relabel
 from tile_segment.kernels import kernel
+from tile_segment.merge.job.contexts import contexts
 from tile_segment.merge.job.decisions import Inference
 from tile_segment.merge.job.graph import cell_graph
 from tile_segment.merge.job.linkage import RULES
@@ -17,7 +18,7 @@ from tile_segment.merge.job.parts import part_at_gaps
 from tile_segment.merge.job.regions import label_points, shape_regions
 from tile_segment.merge.job.summing import make_pieces
 from tile_segment.merge.pieces import Pieces
-from tile_segment.tiling.job import JobPoints
+from tile_segment.tiling.job import JobPoints, within
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,11 @@ def merge_job(
 ) -> tuple[PointLabels, Pieces]:
     cloud, said = ground.cloud, inference.cells
     graph = cell_graph(cloud, inference.layout, ground.cells, ground.neighbours, said)
-    regions = shape_regions(graph, link_cells(inference, rule), threads)
+    linked = link_cells(inference, rule)
+    regions = shape_regions(graph, linked, threads)
     regions, region = label_points(graph, part_at_gaps(graph, regions, cloud.xyz), cloud.xyz, threads)
-    piece, pieces = make_pieces(points, cloud, region, graph, regions)
+    context = contexts(graph, said, linked, regions, within(graph.cells["xyz"] + cloud.origin, points.core))
+    piece, pieces = make_pieces(points, cloud, region, graph, regions, context)
     if not geometry:
         return PointLabels(cloud.unsorted(piece), None, None), pieces
     normal = np.repeat(said.normal, inference.layout.points, axis=0)

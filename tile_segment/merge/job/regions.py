@@ -11,8 +11,9 @@ from tile_segment.merge.job.assign import RELEASE, assign_cells, assign_points, 
 from tile_segment.merge.job.creases import follow_creases, split_at_folds
 from tile_segment.merge.job.fragments import Decisions, sum_decisions
 from tile_segment.merge.job.graph import CellGraph
+from tile_segment.merge.job.rounds import facet_pairs, split_rows
 from tile_segment.merge.join import join_explained
-from tile_segment.primitives import FREE_FORM, NONE
+from tile_segment.primitives import CYLINDER, FREE_FORM, NONE, TORUS
 from tile_segment.shapes.choice import WHOLE
 from tile_segment.shapes.fit import choose_shapes, polish_shapes
 from tile_segment.shapes.lines import find_lines
@@ -30,6 +31,7 @@ CONNECTING = 10  # of their nearest neighbours, through which cells that were gi
 ROUNDS, SWEEPS = 3, 6  # of fitting, and of moving cells within each
 # A round splits one shape off each region, so a row of vaults takes more. They go on while so many cells are left over.
 MOST_TURNS, LEFT_OVER = 8, 300
+LEAST_FACETS = 4  # of a round surface
 TOUCHING_SLACK = 1.2  # see `join_explained`
 
 
@@ -59,7 +61,7 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
         regions = _reopen(graph, regions, sharp.labels)
         if turn >= ROUNDS - 1 and regions.sizes[len(sharp.shapes) :].max(initial=0) < LEFT_OVER:
             break
-    return _worth_fitting(graph, sharp)
+    return _gather_facets(graph, _worth_fitting(graph, sharp), threads)
 
 
 def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, threads: int) -> tuple[Regions, np.ndarray]:
@@ -79,6 +81,7 @@ def _fit_new(
     groups, new = graph.groups(labels, len(shapes)), shapes["kind"] == NONE
     choose_shapes(groups, new, split, shapes, threads)
     count = split_at_folds(groups, shapes, new & unfold, graph.cells, labels)
+    count = split_rows(groups, shapes, new & unfold, graph.cells, labels, count)
     if count == len(shapes):
         return regions, groups
     parts = Regions(labels, np.append(shapes, np.zeros(count - len(shapes), SHAPE)))
@@ -109,6 +112,20 @@ def _gather_lines(graph: CellGraph, regions: Regions, threads: int, split: bool)
         regions, groups = _fit_new(graph, Regions(relabel(regions.labels, numbers), shapes), threads, split)
         _, is_bent = find_lines(groups, regions.shapes)
     return regions.keep(~is_bent)
+
+
+def _gather_facets(graph: CellGraph, regions: Regions, threads: int) -> Regions:
+    """The facets of a tessellated model are one region, if they make a round shape."""
+    if regions.shapes["exact"].sum() < LEAST_FACETS:
+        return regions
+    points = np.bincount(regions.labels + 1, np.diff(graph.starts), len(regions.shapes) + 1)[1:]
+    sets = components(len(points), *facet_pairs(regions.shapes, points, _contacts(graph, regions.labels)))
+    shapes = np.zeros(label_count(sets), SHAPE)
+    groups = graph.groups(relabel(regions.labels, sets), len(shapes))
+    choose_shapes(groups, np.bincount(sets) >= LEAST_FACETS, False, shapes, threads)
+    is_round = (shapes["kind"] >= CYLINDER) & (shapes["kind"] <= TORUS)
+    numbers = np.where(is_round[sets], len(points) + sets, np.arange(len(points)))
+    return _worth_fitting(graph, Regions(relabel(regions.labels, numbers), np.append(regions.shapes, shapes)))
 
 
 def _contacts(graph: CellGraph, labels: np.ndarray) -> Decisions:

@@ -2,34 +2,34 @@
 
 import numpy as np
 
-from tile_segment.geometry.algebra import along, dot, put, times, vector
+from tile_segment.geometry.algebra import along, put, times, vector
 from tile_segment.geometry.cloud import PARTS, Cloud
 from tile_segment.geometry.union_find import group_rows, relabel, renumber
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.areas import areas
+from tile_segment.merge.job.contexts import Contexts
 from tile_segment.merge.job.graph import CellGraph
 from tile_segment.merge.job.regions import Regions
 from tile_segment.merge.pieces import Pieces, Rim, Samples, Summaries
 from tile_segment.primitives import PLANE
 from tile_segment.shapes.samples import draw_rows
-from tile_segment.shapes.surface import distance, is_fitted, read_shape
 from tile_segment.tiling.job import JobPoints, within
 
 SAMPLES = 64  # kept of a flat piece, at the least; a curved one keeps four times as many
 FITTING = 768  # kept of a larger piece, for a precise fit
 THINNING = 16  # of a very large piece, or of what is on none, one witness in this many
 RIM = 2.0  # spacings: the points on a seam are those this close to it
-_PLACES = ("middle", "low", "high", "bottom", "top")  # the last two lie furthest each way along the axis
-_SUMS = np.dtype([("points", "i8"), ("squares", "f8"), *((name, "f8", 3) for name in _PLACES)])
+_PLACES = ("middle", "low", "high")
+_SUMS = np.dtype([("points", "i8"), *((name, "f8", 3) for name in _PLACES)])
 _HASH = np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
 
 
 def make_pieces(
-    points: JobPoints, cloud: Cloud, region: np.ndarray, graph: CellGraph, regions: Regions
+    points: JobPoints, cloud: Cloud, region: np.ndarray, graph: CellGraph, regions: Regions, context: Contexts
 ) -> tuple[np.ndarray, Pieces]:
     """The piece of each point, and the pieces. `region` is that of each point. Both are in the cloud's order."""
-    owned = within(points.xyz, points.core[None]).take(cloud.order)
-    sums = _sum_points(cloud.xyz, region, owned, regions.shapes)
+    owned = within(points.xyz, points.core).take(cloud.order)
+    sums = _sum_points(cloud.xyz, region, owned, len(regions.shapes))
     present = sums["points"] > 0
     numbers, shapes, sums = renumber(present), regions.shapes[present], sums[present]
     piece, of_cell, counts = relabel(region, numbers), relabel(regions.labels, numbers), sums["points"]
@@ -38,8 +38,10 @@ def make_pieces(
     area = areas(cloud.xyz, piece, owned, graph.starts, graph.cells, graph.neighbours, graph.spacing, starts, rows)
     origin = np.rint((cloud.origin - points.corner) * PARTS) / PARTS
     shapes["centre"] += origin
-    middle, low, high, *ends = (sums[name] + origin for name in _PLACES)
-    summaries = Summaries(shapes, counts, sums["squares"], area, middle, low, high, np.hstack(ends))
+    places = (sums[name] + origin for name in _PLACES)
+    heir = relabel(context.heir[present], numbers)
+    onward = np.where(heir < 0, 0, heir - np.arange(len(heir)))
+    summaries = Summaries(shapes, counts, np.ones_like(counts), area, *places, context.sums[present], onward)
 
     # A piece that is a sliver of its region is still fitted well, from the region's points in the halo.
     of_witness, is_own = piece[graph.witness_point], owned[graph.witness_point]
@@ -57,10 +59,8 @@ def _rim(points: JobPoints, cloud: Cloud, graph: CellGraph, piece: np.ndarray, o
     """Two jobs cut a seam into different cells, so they meet on its points."""
     core = points.core - cloud.origin
     has_halo = np.array([core[0] > 0, core[1] <= cloud.extent])
-    seam, across = _near_faces(cloud.xyz, graph.starts, RIM * graph.spacing, piece, np.where(has_halo, core, np.inf))
-    xyz = points.xyz[cloud.order[seam]]
-    outer = ~within(np.where(owned[seam, None], across + cloud.origin, xyz), points.district)
-    return Rim(_hash(xyz), piece[seam], owned[seam], outer)
+    seam = _near_faces(cloud.xyz, graph.starts, RIM * graph.spacing, piece, np.where(has_halo, core, np.inf))
+    return Rim(_hash(points.xyz[cloud.order[seam]]), piece[seam], owned[seam])
 
 
 def _hash(xyz: np.ndarray) -> np.ndarray:
@@ -71,47 +71,37 @@ def _hash(xyz: np.ndarray) -> np.ndarray:
 @kernel
 def _near_faces(
     xyz: np.ndarray, starts: np.ndarray, reach: np.ndarray, piece: np.ndarray, faces: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The points on a piece that lie within their cell's `reach` of a face's plane, and their mirror images in it."""
-    rows, images, count = np.empty(len(xyz), np.int32), np.empty((len(xyz), 3)), 0
+) -> np.ndarray:
+    """The points on a piece that lie within their cell's `reach` of a face's plane."""
+    rows, count = np.empty(len(xyz), np.int32), 0
     for side in range(2):
         for axis in range(3):
             for c in range(len(reach) if np.isfinite(faces[side, axis]) else 0):
                 for p in range(starts[c], starts[c + 1]):
                     if abs(xyz[p, axis] - faces[side, axis]) < reach[c] and piece[p] >= 0 and count < len(xyz):
-                        put(images[count], 0, vector(xyz[p], 0))
-                        images[count, axis] = 2 * faces[side, axis] - xyz[p, axis]
                         rows[count], count = p, count + 1
-    return rows[:count].copy(), images[:count].copy()
+    return rows[:count].copy()
 
 
 @kernel
-def _sum_points(xyz: np.ndarray, region: np.ndarray, owned: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+def _sum_points(xyz: np.ndarray, region: np.ndarray, owned: np.ndarray, count: int) -> np.ndarray:
     """The _SUMS of each region's points in the core. They come in runs of one region, which are summed in registers."""
-    sums, p = np.zeros(len(shapes), _SUMS), 0
+    sums, p = np.zeros(count, _SUMS), 0
     while p < len(xyz):
         g = region[p]
         if g < 0 or not owned[p]:
             p += 1
             continue
-        out, shape, total, squares, start = sums[g], read_shape(shapes[g]), (0.0, 0.0, 0.0), 0.0, p
-        low = high = bottom = top = vector(xyz[p])
-        if out.points:
-            low, high, bottom, top = vector(out.low), vector(out.high), vector(out.bottom), vector(out.top)
-        lowest, highest = dot(bottom, shape.axis), dot(top, shape.axis)
+        out, total, start = sums[g], (0.0, 0.0, 0.0), p
+        low, high = (vector(out.low), vector(out.high)) if out.points else (vector(xyz[p]), vector(xyz[p]))
         while p < len(xyz) and region[p] == g and owned[p]:
             point, p = vector(xyz[p]), p + 1
-            total, height = along(total, 1.0, point), dot(point, shape.axis)
-            squares += distance(shape, point)[0] ** 2 if is_fitted(shape) else 0.0
+            total = along(total, 1.0, point)
             low = min(low[0], point[0]), min(low[1], point[1]), min(low[2], point[2])
             high = max(high[0], point[0]), max(high[1], point[1]), max(high[2], point[2])
-            if height < lowest:
-                bottom, lowest = point, height
-            if height > highest:
-                top, highest = point, height
-        out.points, out.squares = out.points + p - start, out.squares + squares
-        for target, value in ((out.low, low), (out.high, high), (out.bottom, bottom), (out.top, top)):
-            put(target, 0, value)
+        out.points += p - start
+        put(out.low, 0, low)
+        put(out.high, 0, high)
         put(out.middle, 0, along(vector(out.middle), 1.0, total))
     for g in range(len(sums)):
         put(sums[g].middle, 0, times(vector(sums[g].middle), 1 / max(sums[g].points, 1)))

@@ -41,9 +41,11 @@ GAP = np.dtype(
 )
 
 
-def find_gaps(groups: Groups, shapes: np.ndarray, outlines: np.ndarray) -> np.ndarray:
-    """A GAP for every region that the shape of a larger one nearby explains."""
-    gaps = _measure(groups, shapes, outlines, *_pairs(groups, shapes, outlines, box_tree(outlines["middle"])))
+def find_gaps(groups: Groups, shapes: np.ndarray, outlines: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+    """A GAP for every region that the shape of a larger one nearby explains, if either `is_own`."""
+    first, second = _pairs(groups, shapes, outlines, box_tree(outlines["middle"]))
+    wanted = is_own[first] | is_own[second]
+    gaps = _measure(groups, shapes, outlines, first[wanted], second[wanted])
     gaps = gaps[np.lexsort((gaps["first"], gaps["span"], gaps["second"]))]
     gaps = gaps[np.arange(len(gaps)) - np.searchsorted(gaps["second"], gaps["second"]) < CANDIDATES]
     return gaps[could_join(groups, shapes, gaps["first"].copy(), gaps["second"].copy(), GAP_SLACK)]

@@ -1,91 +1,92 @@
-"""The measurements of each instance, from its pieces and its shape."""
+"""The measurements of each instance. In metres in the scene's frame; what does not apply is NaN."""
 
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from tile_segment.merge.pieces import Summaries
+from tile_segment.merge.scene.tallies import Tally
+from tile_segment.merge.scene.verdicts import Verdicts
 from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, PLANE, SPHERE, TORUS
-from tile_segment.shapes.samples import Groups
-from tile_segment.shapes.surface import SHAPE, project
+from tile_segment.shapes.surface import SHAPE
+
+_ROUND, _DIRECTED = (CYLINDER, SPHERE, CONE, TORUS), (PLANE, CYLINDER, CONE, TORUS)
 
 
 @dataclass(frozen=True)
 class InstanceTable:
-    """A row for each instance, in metres in the scene's frame. What does not apply is NaN."""
+    """What is known of each instance once the scene is stitched."""
 
-    primitive: np.ndarray  # uint8
+    shapes: np.ndarray  # of SHAPE. A cone's axis points to its wide end; any other has its largest component positive
     points: np.ndarray  # int64
+    middle: np.ndarray  # (k, 3)
+    low: np.ndarray  # (k, 3)
+    high: np.ndarray  # (k, 3)
+    area: np.ndarray  # of the part that was seen
+    arc: np.ndarray  # degrees
+    radius_error: np.ndarray
+    direction_error: np.ndarray  # degrees
+    confidence: np.ndarray
+
+    @classmethod
+    def empty(cls) -> "InstanceTable":
+        return cls(np.zeros(0, SHAPE), np.zeros(0, np.int64), *np.zeros((3, 0, 3)), *np.zeros((len(fields(cls)) - 5, 0)))
+
+    @classmethod
+    def of(cls, regions: Summaries, verdicts: Verdicts, corners: np.ndarray) -> "InstanceTable":
+        """`corners` has that of each region's island."""
+        shapes, kind = _canonical(verdicts.shape), verdicts.shape["kind"]
+        shapes["centre"] += corners
+        return cls(
+            shapes=shapes,
+            points=regions.points,
+            middle=regions.middle + corners,
+            low=regions.low + corners,
+            high=regions.high + corners,
+            area=regions.area,
+            arc=_only(np.degrees(verdicts.arc), kind, _ROUND),
+            radius_error=_only(verdicts.errors[:, 0], kind, _ROUND),
+            direction_error=_only(np.degrees(verdicts.errors[:, 1]).clip(max=90), kind, _DIRECTED),
+            confidence=verdicts.confidence,
+        )
+
+    @property
+    def primitive(self) -> np.ndarray:
+        return self.shapes["kind"].astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """What is known once all points have been held against the final shapes."""
+
     rms: np.ndarray
     centre: np.ndarray  # (k, 3): on a plane, the points' mean; on an axis, halfway along
-    direction: np.ndarray  # (k, 3): a cone's points to its wide end; any other has its largest component positive
+    direction: np.ndarray  # (k, 3)
     radius: np.ndarray  # a cone's is that at the centre
     minor_radius: np.ndarray
     length: np.ndarray
     half_angle: np.ndarray  # degrees
-    area: np.ndarray  # of the part that was seen
-    low: np.ndarray  # (k, 3)
-    high: np.ndarray  # (k, 3)
-    shapes: np.ndarray  # of SHAPE, for `shapes.surface.project`
-
-    @classmethod
-    def empty(cls) -> "InstanceTable":
-        number, vector = np.zeros(0), np.zeros((0, 3))
-        counts, shapes = (np.zeros(0, np.uint8), np.zeros(0, np.int64)), np.zeros(0, SHAPE)
-        return cls(*counts, number, vector, vector, number, number, number, number, number, vector, vector, shapes)
 
 
-def sum_pieces(pieces: Summaries, region: np.ndarray, shapes: np.ndarray, groups: Groups) -> Summaries:
-    """`region` gives each piece's row in `shapes` and in `groups`."""
-
-    def reduce(operation: np.ufunc, values: np.ndarray, start: float = 0) -> np.ndarray:
-        result = np.full((len(shapes), *values.shape[1:]), start, values.dtype)
-        operation.at(result, region, values)
-        return result
-
-    points, counts = reduce(np.add, pieces.points), np.bincount(region)
-    # The pieces' sums of squares hold only for a shape that one piece fixed. Others are measured on their samples.
-    squares = np.where(counts == 1, reduce(np.add, pieces.squares), _mean_squares(shapes, groups) * points)
-    ends, owner = pieces.ends.reshape(-1, 3), np.repeat(region, 2)
-    ends = ends[np.lexsort(((ends * shapes["axis"][owner]).sum(axis=1), owner))]
-    return Summaries(
-        shape=shapes,
-        points=points,
-        squares=squares,
-        area=reduce(np.add, pieces.area),
-        middle=reduce(np.add, pieces.middle * pieces.points[:, None]) / points[:, None],
-        low=reduce(np.minimum, pieces.low, np.inf),
-        high=reduce(np.maximum, pieces.high, -np.inf),
-        ends=np.hstack([ends[2 * (np.cumsum(counts) - counts)], ends[2 * np.cumsum(counts) - 1]]),
-    )
-
-
-def measure(regions: Summaries, wanted: np.ndarray) -> InstanceTable:
-    def only(values: np.ndarray, *kinds: int) -> np.ndarray:
-        return np.where(np.isin(kind, kinds), values.T, np.nan).T
-
-    regions = Summaries(*(getattr(regions, field.name)[wanted] for field in fields(regions)))
-    shapes = _canonical(regions.shape)
+def measure(table: InstanceTable, tally: Tally) -> Dimensions:
+    """`tally` has a row for each instance."""
+    shapes, middle = table.shapes, table.middle
     kind, origin, axis = shapes["kind"], shapes["centre"], shapes["axis"]
-    heights = ((regions.ends.reshape(-1, 2, 3) - origin[:, None]) * axis[:, None]).sum(axis=2)
-    halfway = np.where(np.isin(kind, (CYLINDER, CONE)), heights.mean(axis=1), 0)
-    on_plane = regions.middle - axis * (((regions.middle - origin) * axis).sum(axis=1) * (kind == PLANE))[:, None]
-    radius = shapes["radius"] + halfway * np.tan(shapes["second"]) * (kind == CONE)
-    return InstanceTable(
-        primitive=kind.astype(np.uint8),
-        points=regions.points,
-        rms=only(np.sqrt(regions.squares / regions.points), PLANE, CYLINDER, SPHERE, CONE, TORUS),
+    halfway = np.where(np.isin(kind, (CYLINDER, CONE)), (tally.lowest + tally.highest) / 2, 0)
+    on_plane = middle - axis * (((middle - origin) * axis).sum(axis=1) * (kind == PLANE))[:, None]
+    return Dimensions(
+        rms=_only(np.sqrt(tally.squares / table.points), kind, (PLANE, *_ROUND)),
         centre=np.where(np.isin(kind, (PLANE, FREE_FORM))[:, None], on_plane, origin + halfway[:, None] * axis),
-        direction=only(axis, PLANE, CYLINDER, CONE, TORUS),
-        radius=only(radius, CYLINDER, SPHERE, CONE, TORUS),
-        minor_radius=only(shapes["second"], TORUS),
-        length=only(np.ptp(heights, axis=1), CYLINDER, CONE),
-        half_angle=only(np.degrees(shapes["second"]), CONE),
-        area=regions.area,
-        low=regions.low,
-        high=regions.high,
-        shapes=shapes,
+        direction=_only(axis, kind, _DIRECTED),
+        radius=_only(shapes["radius"] + halfway * np.tan(shapes["second"]) * (kind == CONE), kind, _ROUND),
+        minor_radius=_only(shapes["second"], kind, (TORUS,)),
+        length=_only(tally.highest - tally.lowest, kind, (CYLINDER, CONE)),
+        half_angle=_only(np.degrees(shapes["second"]), kind, (CONE,)),
     )
+
+
+def _only(values: np.ndarray, kind: np.ndarray, kinds: tuple[int, ...]) -> np.ndarray:
+    return np.where(np.isin(kind, kinds), values.T, np.nan).T
 
 
 def _canonical(shapes: np.ndarray) -> np.ndarray:
@@ -97,9 +98,3 @@ def _canonical(shapes: np.ndarray) -> np.ndarray:
     axis[flip] *= -1
     shapes["second"][cone] = np.abs(angle[cone])
     return shapes
-
-
-def _mean_squares(shapes: np.ndarray, groups: Groups) -> np.ndarray:
-    group = np.repeat(np.arange(len(shapes)), groups.sizes)
-    residual, _ = project(shapes, group + 1, groups.pool["xyz"][groups.rows])
-    return np.bincount(group, np.square(residual), len(shapes)) / np.maximum(groups.sizes, 1)

@@ -1,19 +1,18 @@
 """Which pieces of different jobs are one region."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from tile_segment.geometry.arrays import concatenate, take
+from tile_segment.geometry.arrays import concatenate
 from tile_segment.merge.pieces import Rim, Summaries
 from tile_segment.primitives import FREE_FORM, PLANE
 
 LEAST_SHARED = 6  # points; fewer must be most of both pieces' seam
 
 
-def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray, Rim]:
-    """Pairs of pieces that were given mostly the same points along a seam, and the rim towards other districts.
+def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of pieces that were given mostly the same points along a seam.
 
     The pieces of job j are numbered from `firsts[j]`.
     """
@@ -33,7 +32,7 @@ def seam_links(rims: Sequence[Rim], firsts: np.ndarray) -> tuple[np.ndarray, np.
     totals = np.bincount(side.ravel(), np.tile(shared, 2))[side.reshape(ends.shape)]
     most = 2 * shared > totals
     first, second = ends[:, most.all(axis=0) | (most.any(axis=0) & (shared >= LEAST_SHARED))]
-    return first, second, take(replace(rim, piece=piece), rim.outer)
+    return first, second
 
 
 def continue_smoothly(pieces: Summaries, first: np.ndarray, second: np.ndarray) -> np.ndarray:

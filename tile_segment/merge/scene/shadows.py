@@ -1,19 +1,17 @@
 """Join regions of one shape whose gap was hidden from the scanner, and keep apart those whose gap was seen through.
 
 Scanner positions are unknown, so the evidence is the regions' outlines and what the scan holds on either side of the
-gap. A few small networks, trained by `training/shadows.py`, weigh it.
+gap. A judge weighs it.
 """
-
-from collections.abc import Mapping
 
 import numpy as np
 
 from tile_segment.geometry.algebra import times, vector
-from tile_segment.geometry.arrays import Array
 from tile_segment.geometry.boxes import STACK, BoxTree, box_tree, first_in_cone, nearest_point
 from tile_segment.kernels import kernel
 from tile_segment.merge.join import join_explained
 from tile_segment.merge.scene.gaps import GAP, GAP_SLACK, find_gaps
+from tile_segment.merge.scene.judge import Judge, ruling, squashed
 from tile_segment.primitives import CYLINDER, PLANE
 from tile_segment.shapes.samples import Groups
 
@@ -24,28 +22,16 @@ SURE = 0.4  # the least logit that joins: a wrong join costs more than a missed 
 
 
 def join_across_shadows(
-    groups: Groups, shapes: np.ndarray, outlines: np.ndarray, judge: Mapping[str, np.ndarray]
+    groups: Groups, shapes: np.ndarray, outlines: np.ndarray, is_own: np.ndarray, judge: Judge
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each region's new number, and the shapes by those numbers."""
-    gaps = find_gaps(groups, shapes, outlines)
-    logit = hidden_logit(judge, gap_features(groups, shapes, outlines, gaps))
+    """Each region's new number, and the shapes by those numbers. Gaps with no own region are left to others."""
+    gaps = find_gaps(groups, shapes, outlines, is_own)
+    logit = ruling(judge, gap_features(groups, shapes, outlines, gaps))[:, 0]
     # Exact points are a CAD model's samples, most likely: nothing casts a shadow there, and its faces stay apart.
     # Elsewhere, the spacing of the points alone may have made a narrow gap.
     logit += PRIOR * np.where(shapes["exact"][gaps["first"]], -1, gaps["span"] < NARROW * gaps["reach"])
     order = np.argsort(-logit, kind="stable")[: (logit > SURE).sum()]
     return join_explained(groups, shapes, gaps["first"][order], gaps["second"][order], GAP_SLACK)
-
-
-def hidden_logit(judge: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:
-    """The mean of the members' opinions, which depends less on the luck of training than any one does."""
-    return opinions(judge, x).mean(axis=0)
-
-
-def opinions(judge: Mapping[str, Array], x: Array) -> Array:
-    """(members, p) logits, for NumPy arrays or tensors."""
-    for layer in range(2):
-        x = (x @ judge[f"weight{layer}"] + judge[f"bias{layer}"]).clip(min=0)
-    return (x @ judge["weight2"] + judge["bias2"])[..., 0]
 
 
 def gap_features(groups: Groups, shapes: np.ndarray, outlines: np.ndarray, gaps: np.ndarray) -> np.ndarray:
@@ -105,8 +91,7 @@ def gap_features(groups: Groups, shapes: np.ndarray, outlines: np.ndarray, gaps:
         normal[:, 2],
     ]
     kinds = [shapes["kind"][g] == kind for g in (a, b) for kind in (PLANE, CYLINDER)]
-    squashed = np.tanh(np.log(np.array(ratios) + 1e-6) / 3)
-    return np.vstack([squashed, np.abs(cosines), kinds, normal[:, 2], view.any(axis=1)]).T.astype(np.float32)
+    return np.vstack([squashed(ratios), np.abs(cosines), kinds, normal[:, 2], view.any(axis=1)]).T.astype(np.float32)
 
 
 @kernel

@@ -83,7 +83,7 @@ class _Tasks:
         points, stored, inference, ground = handover.take(url) or (*self._read(job), tables.load(url, Inference), None)
         ground = ground or make_ground(points.xyz, inference, settings.voxel_size, self.threads)
         labels, pieces = merge_job(points, ground, inference, settings.rule, settings.geometry, self.threads)
-        core = np.flatnonzero(within(points.xyz, points.core[None]))
+        core = np.flatnonzero(within(points.xyz, points.core))
         normal, offset = (None if each is None else each[core] for each in (labels.normal, labels.offset))
         kept = StoredLabels(stored.places[core], labels.piece[core], normal, offset)
         write_labels(self.labels(job), len(self.jobs.tiles.source), stored.ranges[core], kept)
@@ -93,7 +93,7 @@ class _Tasks:
     def _read(self, job: int) -> tuple[JobPoints, Selection]:
         plan = self.jobs.plan
         stored = self.jobs.tiles.read_box(plan.with_halo(job))
-        return JobPoints(stored.xyz, plan.core(job), plan.district_of(job), plan.corners[job]), stored
+        return JobPoints(stored.xyz, plan.core(job), plan.corners[job]), stored
 
 
 def find_pieces(jobs: Jobs, model_digest: str, settings: Settings, runner: Runner) -> Merged:

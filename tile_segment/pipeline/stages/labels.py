@@ -1,10 +1,12 @@
 """Brings the jobs' labels back into the order of the input, one range at a time."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tile_segment.configs.settings import Settings
+from tile_segment.merge.scene.tallies import Tally
 from tile_segment.pipeline.execution.runner import Runner
 from tile_segment.pipeline.stages.collect import collect_labels
 from tile_segment.pipeline.stages.jobs import Merged
@@ -28,6 +30,16 @@ def dimensions(settings: Settings) -> dict[str, np.dtype]:
     return LABELS | (OBJECTS if settings.objects else {}) | (GEOMETRY if settings.geometry else {})
 
 
+@dataclass(frozen=True)
+class Labelled:
+    """One range."""
+
+    values: dict[str, np.ndarray]  # the added dimensions. A point with no position has no instance, and NaN geometry
+    rows: np.ndarray  # of the points that have one, in the order of the tile store
+    xyz: np.ndarray  # (len(rows), 3), in the scene's frame
+    tally: Tally
+
+
 class Labeller:
     """Safe to call from many threads."""
 
@@ -43,13 +55,9 @@ class Labeller:
         if found:
             self._object_labels = collect_labels(jobs, found.labels, found.firsts, False, runner)
 
-    def label(self, number: int, stored: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        """The added dimensions of a range's points. A point with no position has no instance, and NaN geometry.
-
-        `stored` is what the tile store has of the range, if the caller has read that already.
-        """
+    def label(self, number: int) -> Labelled:
         part, geometry = self.scene.ranges[number], self.geometry
-        stored = self.tiles.files.read_all(number) if stored is None else stored
+        stored = self.tiles.files.read_all(number)
         instance = np.zeros(len(part), np.uint32)
         local = np.full((4, len(part) if geometry else 0), np.nan, np.float32)
         for labels in self._labels.of_range(number):
@@ -62,15 +70,17 @@ class Labeller:
         values = {"instance": instance, "primitive": self._primitive.take(instance)}
         if self._found:
             values |= self._objects(self._found, number, stored[3])
+        xyz, on_instance = self.tiles.frame.place(part.source, stored[:3].T), instance.take(stored[3])
+        labelled = Labelled(values, stored[3], xyz, Tally.of(self.shapes, on_instance, xyz))
         if not geometry:
-            return values
-        xyz = self.tiles.frame.place(part.source, np.ascontiguousarray(stored[:3].T))
-        residual, normal = project(self.shapes, instance[stored[3]], xyz)
+            return labelled
+        residual, normal = project(self.shapes, on_instance, xyz)
         fitted = np.flatnonzero(~np.isnan(residual))
         rows = stored[3].take(fitted)
         local[:3, rows], local[3, rows] = normal[fitted].T, residual[fitted]
         local[3] /= length_unit(self.scene)
-        return values | dict(zip(GEOMETRY, local, strict=True))
+        values.update(zip(GEOMETRY, local, strict=True))
+        return labelled
 
     def _objects(self, found: "FoundObjects", number: int, rows: np.ndarray) -> dict[str, np.ndarray]:
         ids = np.zeros(len(self.scene.ranges[number]), np.uint32)

@@ -1,10 +1,9 @@
-"""The report stage: one task joins the ranges' samples and writes the page."""
+"""The report stage: one task joins the ranges' tallies into the table, and their samples into the page."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 import tile_segment
 from tile_segment.configs.settings import Settings
@@ -16,6 +15,7 @@ from tile_segment.pipeline.stages.write import read_ahead
 from tile_segment.report.content import Facts
 from tile_segment.report.document import build_report
 from tile_segment.report.sample import DrawnPoints
+from tile_segment.storage.exports.instances import write_table
 from tile_segment.storage.exports.reports import public_name, save_report
 from tile_segment.storage.scans import las
 
@@ -23,15 +23,17 @@ NAMED_INPUTS = 20
 _READERS = 8  # the samples are small, so object storage spends its time waiting
 
 
-def write_report(sampler: Sampler, table: pa.Table, facts: Facts, target: str, runner: Runner) -> None:
-    runner.run(
-        Stage("report", partial(_write, sampler, table, facts, target), [[target]], [facts.points]), task_bytes=0
-    )
+def write_report(sampler: Sampler, found: Findings, facts: Facts, targets: list[str], runner: Runner) -> None:
+    """`targets` are the hidden names of the table and of the page."""
+    stage = Stage("report", partial(_write, sampler, found, facts, *targets), [targets], [facts.points])
+    runner.run(stage, task_bytes=0)
 
 
-def _write(sampler: Sampler, table: pa.Table, facts: Facts, target: str, _: int) -> None:
-    sample = DrawnPoints.join([*read_ahead(sampler.load, range(len(sampler.labeller.scene.ranges)), _READERS)])
-    save_report(target, build_report(sample, table, facts))
+def _write(sampler: Sampler, found: Findings, facts: Facts, table_url: str, page_url: str, _: int) -> None:
+    kept = [*read_ahead(sampler.load, range(len(sampler.labeller.scene.ranges)), _READERS)]
+    table = found.table(each.tally for each in kept)
+    write_table(table_url, table)
+    save_report(page_url, build_report(DrawnPoints.join([each.drawn for each in kept]), table, facts))
 
 
 def facts_of(

@@ -5,14 +5,17 @@ from functools import partial
 
 import numpy as np
 
+from tile_segment.merge.scene.judge import Judges
 from tile_segment.merge.scene.scale import Scale, scene_scale
 from tile_segment.merge.scene.stitch import District, Instances, stitch_district, stitch_scene
 from tile_segment.pipeline.execution.resources import DISTRICT_BYTES_PER_POINT
 from tile_segment.pipeline.execution.runner import Runner, Stage
 from tile_segment.pipeline.stages.jobs import Merged, MergedJob
-from tile_segment.storage.weights import load_judge
+from tile_segment.storage.weights import load_judges
 from tile_segment.storage.work import tables
 from tile_segment.tiling.plan import Plan
+
+_WITH_SURROUNDINGS = 2  # times its own points: what a district has in view, about
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def stitch_pieces(merged: Merged, plan: Plan, min_points: int, runner: Runner) -
     )
     sizes = [int(plan.points[jobs].sum()) for jobs in plan.districts]
     join = Stage("join", partial(_join, merged.pieces, plan, urls), [[url] for url in urls], sizes)
-    runner.run(join, task_bytes=DISTRICT_BYTES_PER_POINT * max(sizes, default=0))
+    runner.run(join, task_bytes=DISTRICT_BYTES_PER_POINT * max(sizes, default=0) * _WITH_SURROUNDINGS)
     runner.run(
         Stage(
             "stitch",
@@ -58,16 +61,19 @@ def stitch_pieces(merged: Merged, plan: Plan, min_points: int, runner: Runner) -
 
 
 def _join(pieces: list[str], plan: Plan, urls: list[str], number: int) -> None:
-    jobs = [tables.load(pieces[job], MergedJob) for job in plan.districts[number]]
+    own = plan.districts[number]
+    loaded = {job: tables.load(pieces[job], MergedJob) for job in plan.around(own)}
+    jobs = [loaded[job] for job in own]
     counts = np.array([(len(job.pieces), job.cells) for job in jobs], np.int64)
-    district = stitch_district([job.pieces for job in jobs], load_judge())
-    scale = scene_scale([job.scale for job in jobs], plan.points[plan.districts[number]])
+    district = stitch_district({job: each.pieces for job, each in loaded.items()}, own, Judges(*load_judges()))
+    scale = scene_scale([job.scale for job in jobs], plan.points[own])
     tables.save(urls[number], JoinedDistrict(district, counts, scale))
 
 
 def _stitch(urls: list[str], sizes: list[int], corners: np.ndarray, min_points: int, result: str, _: int) -> None:
     joined = [tables.load(url, JoinedDistrict) for url in urls]
-    instances = stitch_scene([each.district for each in joined], corners, min_points)
     counts = np.concatenate([np.zeros((0, 2), np.int64), *(each.counts for each in joined)])
+    judge = Judges(*load_judges()).shapes
+    instances = stitch_scene([each.district for each in joined], counts[:, 0], corners, min_points, judge)
     scale = scene_scale([each.scale for each in joined], np.array(sizes))
     tables.save(result, Stitched(instances, counts[:, 0], counts[:, 1], scale))

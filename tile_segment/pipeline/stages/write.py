@@ -1,4 +1,4 @@
-"""The write stage: stream each input to its output with the labels added, then write the tables."""
+"""The write stage: stream each input to its output with the labels added."""
 
 import os
 from bisect import bisect_left, bisect_right
@@ -33,18 +33,18 @@ MOST_READERS = 6  # more only wait for the one writer, and hold memory meanwhile
 def write_staged(
     sampler: Sampler,
     sources: list[las.Source],
-    tables: dict[str, pa.Table],
+    object_table: pa.Table | None,
     outputs: Outputs,
     targets: list[str],
     settings: Settings,
     runner: Runner,
 ) -> None:
-    """`tables` are by their outputs. `targets` are the hidden names of all outputs but the report."""
+    """`targets` are the hidden names of all outputs but the table of instances and the report."""
     scene = sampler.labeller.scene
     memory = range_bytes(scene) * (3 if settings.geometry else 1)
     readers = min(runner.threads_per_task(len(sources)), runner.resources.tasks_at_once(2 * memory), MOST_READERS)
     reach = None if runner.cluster else partial(runner.reach, "write")
-    writer = _Writer(scene, settings, sampler.label, sources, tables, outputs, targets, sampler.folder, readers, reach)
+    writer = _Writer(scene, settings, sampler.label, sources, object_table, outputs, targets, sampler.folder, readers, reach)
     sizes = [source.points for source in sources] + [0] * (len(targets) - len(sources))
     stage = Stage("write", writer.write, [[url] for url in targets], sizes, writer.begun)
     runner.run(stage, task_bytes=(readers + 1) * memory)
@@ -68,7 +68,7 @@ class _Writer:
     settings: Settings
     label: Callable[[int], dict[str, np.ndarray]]  # a range
     sources: list[las.Source]
-    tables: dict[str, pa.Table]
+    object_table: pa.Table | None
     outputs: Outputs
     targets: list[str]  # the hidden names of the outputs
     folder: str  # in the work directory
@@ -77,8 +77,8 @@ class _Writer:
 
     def write(self, task: int) -> None:
         output, target = self.outputs.all[task], self.targets[task]
-        if output in self.tables:
-            write_table(target, self.tables[output])
+        if output == self.outputs.object_table:
+            write_table(target, self.object_table)
         elif output in self.outputs.waveforms:
             files.copy(self.outputs.waveforms[output], target)
         elif is_mesh(output):

@@ -12,10 +12,11 @@ from tile_segment.storage.scans.scene import Scene
 from tile_segment.tiling.frame import Frame
 
 if TYPE_CHECKING:
+    from tile_segment.merge.scene.measures import Dimensions, InstanceTable
     from tile_segment.merge.scene.scale import Scale
-    from tile_segment.merge.scene.stitch import Instances
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_ADDED_IN_2 = ("noise", "arc", "radius_error", "direction_error", "confidence")
 
 
 def length_unit(scene: Scene) -> float:
@@ -24,24 +25,29 @@ def length_unit(scene: Scene) -> float:
     return 1.0 if source.geographic or source.web_mercator else float(source.metres_per_unit(0.0)[0])
 
 
-def instance_table(instances: "Instances", scene: Scene, frame: Frame, scale: "Scale") -> pa.Table:
-    found, unit = instances.table, length_unit(scene)
+def instance_table(found: "InstanceTable", sizes: "Dimensions", scene: Scene, frame: Frame, scale: "Scale") -> pa.Table:
+    unit = length_unit(scene)
     size = 1 / unit
 
     def axes(pattern: str, values: np.ndarray) -> dict[str, np.ndarray]:
         return {pattern.format(axis): values[:, i] for i, axis in enumerate("xyz")}
 
     measures = {
-        "rms": found.rms * size,
-        **axes("{}", frame.in_file_coordinates(found.centre)),
-        **axes("d{}", found.direction),
-        "radius": found.radius * size,
-        "minor_radius": found.minor_radius * size,
-        "length": found.length * size,
-        "half_angle": found.half_angle,
+        "rms": sizes.rms * size,
+        **axes("{}", frame.in_file_coordinates(sizes.centre)),
+        **axes("d{}", sizes.direction),
+        "radius": sizes.radius * size,
+        "minor_radius": sizes.minor_radius * size,
+        "length": sizes.length * size,
+        "half_angle": sizes.half_angle,
         "area": found.area * size**2,
         **axes("min_{}", frame.in_file_coordinates(found.low)),
         **axes("max_{}", frame.in_file_coordinates(found.high)),
+        "noise": found.shapes["noise"] * size,
+        "arc": found.arc,
+        "radius_error": found.radius_error * size,
+        "direction_error": found.direction_error,
+        "confidence": found.confidence,
     }
     columns = {
         "instance": pa.array(np.arange(1, len(found.points) + 1, dtype=np.uint32)),
@@ -59,6 +65,14 @@ def instance_table(instances: "Instances", scene: Scene, frame: Frame, scale: "S
         "spacing_metres": repr(float(scale.spacing)),
     }
     return pa.table(columns, metadata=metadata)
+
+
+def upgraded(table: pa.Table) -> pa.Table | None:
+    """A table of any released format as one of today's, with nulls for what it lacks. None for any other table."""
+    version = (table.schema.metadata or {}).get(b"tile_segment_format")
+    for name in _ADDED_IN_2 if version == b"1" else ():
+        table = table.append_column(name, pa.nulls(len(table), pa.float64()))
+    return table if version in (b"1", str(FORMAT_VERSION).encode()) else None
 
 
 def write_table(url: str, table: pa.Table) -> None:

@@ -38,7 +38,7 @@ class Outputs:
 
     @property
     def all(self) -> list[str]:
-        return [*self.scans, *self.waveforms, self.table, *filter(None, [self.object_table]), self.report]
+        return [*self.scans, *self.waveforms, *filter(None, [self.object_table]), self.table, self.report]
 
     def check(self, overwrite: bool, own: Collection[str] = ()) -> None:
         """Refuse to replace an input, or without `overwrite` any file but those in `own`."""

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from tile_segment import primitives
 from tile_segment.errors import TileSegmentError
 from tile_segment.storage import files
-from tile_segment.storage.exports.instances import FORMAT_VERSION, length_unit
+from tile_segment.storage.exports.instances import length_unit, upgraded
 from tile_segment.storage.scans import las
 from tile_segment.storage.scans.foreign.formats import extension_of, is_foreign
 from tile_segment.storage.scans.las.crs import UNITS
@@ -158,11 +158,10 @@ def _only_scans(urls: list[str], place: str) -> list[str]:
 def _read_table(url: str) -> pa.Table:
     try:
         with reading(url) as file:
-            table = pq.ParquetFile(pa.BufferReader(file.read())).read()
+            table = upgraded(pq.ParquetFile(pa.BufferReader(file.read())).read())
     except (OSError, pa.ArrowException):
         raise TileSegmentError(f"{url} is damaged. {_SEGMENT_AGAIN}") from None
-    metadata = table.schema.metadata or {}
-    if metadata.get(b"tile_segment_format") != str(FORMAT_VERSION).encode() or _UNIT_KEYS[1] not in metadata:
+    if table is None or _UNIT_KEYS[1] not in table.schema.metadata:
         raise TileSegmentError(f"{url} is not an instance table of this version of tile-segment. {_SEGMENT_AGAIN}")
     whole = {"instance", "primitive", "points", "x", "dx", "radius", "min_x", "max_z"} <= {*table.column_names}
     if not whole or not np.array_equal(table["instance"].to_numpy(), np.arange(1, len(table) + 1)):

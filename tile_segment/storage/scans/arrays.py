@@ -36,8 +36,8 @@ class ArraySource:
 def array_sources(xyz: np.ndarray) -> list[ArraySource]:
     """One for each island, so that no island's rounding depends on another. Unusable points are in none."""
     xyz, possible = np.ascontiguousarray(xyz), np.array([[np.nextafter(-FARTHEST, 0)] * 3, [FARTHEST] * 3])
-    whole = ArraySource(xyz, np.flatnonzero(within(xyz, possible[None])))
+    whole = ArraySource(xyz, np.flatnonzero(within(xyz, possible)))
     rate = min(SAMPLE_POINTS / max(whole.points, 1), 1)
     sample = Sample.join([take_sample(xyz.take(whole.rows, axis=0) - whole.offset, rate)]).xyz + whole.offset
     boxes = find_islands(sample, rate, possible)
-    return [ArraySource(xyz, np.flatnonzero(within(xyz, box[None]))) for box in boxes] if len(boxes) > 1 else [whole]
+    return [ArraySource(xyz, np.flatnonzero(within(xyz, box))) for box in boxes] if len(boxes) > 1 else [whole]

@@ -17,7 +17,7 @@ from tile_segment.storage.space import naming_a_full_disk
 from tile_segment.storage.work.locks import DiskLock, Lease, lock_at
 
 FORMAT_VERSION = 3  # of the manifest and the tile store, which later versions must go on reading
-METHOD = 2  # raise it whenever a stage after tiling stores or computes something else: those stages are then redone
+METHOD = 3  # raise it whenever a stage after tiling stores or computes something else: those stages are then redone
 MANIFEST = "tile-segment.json"
 LOCK = "tile-segment.lock"
 _OWN_FOLDER = re.compile(r"[a-z]+-[0-9a-f]{12}")

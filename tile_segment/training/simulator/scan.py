@@ -13,6 +13,8 @@ from tile_segment.training.simulator.scenes import (
     blocks,
     clutter,
     gaps,
+    gardens,
+    machines,
     office,
     part,
     plant,
@@ -22,6 +24,7 @@ from tile_segment.training.simulator.scenes import (
     suburb,
     tabletop,
     town,
+    vaults,
     woods,
 )
 from tile_segment.training.simulator.sensors.effects import Effects, measure, median_spacing, survivors
@@ -44,6 +47,9 @@ _SCENES: dict[str, Callable[[Dice, int], tuple[Stage, Hits, Effects]]] = {
     "roof": roof.scan,
     "blocks": blocks.scan,
     "woods": woods.scan,
+    "gardens": gardens.scan,
+    "machines": machines.scan,
+    "vaults": vaults.scan,
 }
 KINDS: tuple[str, ...] = tuple(_SCENES)
 # The last four skip most booleans for speed, so flush parts that overlap there stay separate instances.

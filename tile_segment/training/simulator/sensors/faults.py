@@ -74,6 +74,32 @@ def _as_built(dice: Dice, scan: Measured, xyz: np.ndarray) -> np.ndarray:
     return xyz + (wavelength * dice.size(0.0004, 0.003) * bow + texture * is_textured)[:, None] * scan.normal
 
 
+def _settled(dice: Dice, scan: Measured, xyz: np.ndarray) -> np.ndarray:
+    """Old floors sag, roofs drain and pipes are dented: by up to a hundredth of each surface's width."""
+    counts, xyz = np.bincount(scan.instance), xyz.copy()
+    chosen = (counts > 200) & (dice.random(len(counts)) < dice.uniform(0.3, 1))
+    rows = np.split(np.argsort(scan.instance, kind="stable"), np.cumsum(counts))
+    for own in (rows[instance] for instance in np.flatnonzero(chosen)):
+        width = np.sqrt(12 * np.linalg.eigvalsh(np.cov(scan.clean[own].T))[1].clip(1e-12))
+        long, short = (dice.waves(scan.clean[own], width * dice.size(*span)) for span in ((0.7, 3), (0.15, 0.7)))
+        depth = min(width * dice.size(0.001, 0.012), 0.2) * (long + dice.size(0.05, 0.5) * short)
+        xyz[own] += depth[:, None] * scan.normal[own]
+    return xyz
+
+
+def _smoothed(dice: Dice, scan: Measured, xyz: np.ndarray) -> np.ndarray:
+    """Mobile mappers move each point on to the plane of its neighbours, so noise turns into quiet lumps."""
+    drift = np.column_stack([dice.waves(xyz, scan.spacing * dice.size(10, 40)) for _ in range(3)])
+    xyz = xyz + scan.spacing * (dice.size(0.05, 0.5) * drift + dice.normal(0, dice.size(0.1, 0.6), xyz.shape))
+    near = KDTree(xyz, balanced_tree=False).query(xyz, min(dice.count(12, 36), len(xyz)))[1]
+    for _ in range(dice.count(1, 2)):
+        middle = xyz[near].mean(axis=1)
+        offsets = xyz[near] - middle[:, None]
+        normal = np.linalg.eigh(offsets.swapaxes(1, 2) @ offsets)[1][..., 0]
+        xyz = xyz - dot(xyz - middle, normal)[:, None] * normal
+    return xyz
+
+
 def _ripples(dice: Dice, scan: Measured, xyz: np.ndarray) -> np.ndarray:
     """A stereo camera's errors of depth are smooth across its image, and grow with the range."""
     wavelength, ranges = scan.spacing * dice.size(6, 60), length(scan.hits.ray)
@@ -112,8 +138,10 @@ _SPOILERS: dict[str, Callable[[Dice, Measured, np.ndarray], np.ndarray]] = {
     "mixed": _mixed,
     "flattened": _flattened,
     "as-built": _as_built,
+    "settled": _settled,
     "ripples": _ripples,
     "matched": _matched,
+    "smoothed": _smoothed,
     "terraces": _terraces,
 }
 FAULTS: tuple[str, ...] = ("lines", *_SPOILERS, "rounded")

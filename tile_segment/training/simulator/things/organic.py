@@ -8,7 +8,7 @@ from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.shapes import grid_triangles, lathe, rod, welded
 from tile_segment.training.simulator.solids import Solid, gather
-from tile_segment.training.simulator.surfaces import Surfaces, surface, unit
+from tile_segment.training.simulator.surfaces import Surfaces, length, surface, unit
 
 
 def sheet(grid: np.ndarray) -> Solid:
@@ -81,15 +81,33 @@ def foliage(dice: Dice, size: ArrayLike, leaves: int, squareness: float = 2, tap
     )
 
 
-def lumpy_crown(dice: Dice, height: float) -> Solid:
-    """A tree as matching images gives it: one closed skin, with lumps of every size. It lies on no surface."""
+def thicket(dice: Dice, size: ArrayLike, squareness: float, lumps: float, leaf: float) -> Solid:
+    """Foliage too dense to see into: one closed skin about the origin, with lumps of every size. It is no surface."""
     grid, wavelength = _directions(40), dice.uniform(0.8, 1.8)
     points = grid.reshape(-1, 3)
-    lumps = sum(dice.waves(points, wavelength / 2**k) / dice.uniform(1.7, 2.6) ** k for k in range(4))
-    points *= np.exp(dice.uniform(0.08, 0.2) * np.reshape(lumps, (-1, 1)))
-    skin = sheet((grid * dice.uniform([0.22, 0.22, 0.3], [0.4, 0.4, 0.42]) + np.array([0, 0, 0.6])) * height)
-    leaves = Surfaces(surface(NONE, radius=height * dice.size(0.002, 0.02))[None])
-    return Solid.untagged(skin.vertices, skin.triangles, skin.face, leaves)
+    points /= np.linalg.norm(points, squareness, axis=1)[:, None]
+    stretch = np.divide(size, np.min(size))
+    waves = sum(dice.waves(points * stretch, wavelength / 2**k) / dice.uniform(1.7, 2.6) ** k for k in range(4))
+    points *= np.exp(lumps * np.reshape(waves, (-1, 1)) / stretch)
+    skin = sheet(grid * size / 2)
+    return Solid.untagged(skin.vertices, skin.triangles, skin.face, Surfaces(surface(NONE, radius=leaf)[None]))
+
+
+def lumpy_crown(dice: Dice, height: float) -> Solid:
+    """A tree as matching images gives it."""
+    size = height * dice.uniform([0.44, 0.44, 0.6], [0.8, 0.8, 0.84])
+    return thicket(dice, size, 2, dice.uniform(0.08, 0.2), height * dice.size(0.002, 0.02)).at(z=0.6 * height)
+
+
+def cable(dice: Dice, start: ArrayLike, end: ArrayLike, radius: float) -> Solid:
+    """A hose or a wire that sags and wanders between its ends."""
+    along, turn = np.linspace(0, 1, 40)[:, None], np.linspace(0, 2 * np.pi, 11)[:, None, None]
+    span = np.subtract(end, start)
+    slack = np.column_stack([dice.waves(along, dice.uniform(0.7, 2)) / 2 - down for down in (0, 0, 1)])
+    path = start + along * span + 4 * along * (1 - along) * length(span) * dice.size(0.03, 0.25) * slack
+    forward = unit(np.gradient(path, axis=0))
+    side = unit(np.cross(forward, np.cross(span, dice.normal(size=3))))
+    return sheet(path + radius * (np.cos(turn) * side + np.sin(turn) * np.cross(forward, side)))
 
 
 def tree(dice: Dice, height: float, leaves: int) -> Solid:

@@ -1,0 +1,1 @@
+"""The judges of gaps and of shapes: their examples, and their training."""
