@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tile_segment.geometry.algebra import Vector, dot, minus, vector
+from tile_segment.geometry.algebra import Vector, dot, length, minus, vector
 from tile_segment.kernels import inline, kernel
 from tile_segment.primitives import NONE
 from tile_segment.shapes.choice import CRISP
@@ -12,6 +12,7 @@ from tile_segment.shapes.surface import distance, is_fitted
 
 ADMISSION = 3.2  # sigmas: a cell joins another region only this close to its surface
 RELEASE = 6.0  # sigmas: and stays in its own up to this far
+UNEVEN, BOW = 1.5, 0.05  # a shape with a sigma of so many noises is imperfect, and slopes by so many radians
 LOYALTY = 1.0  # the cost of leaving the region that the network chose
 COMPANY = 1.5  # the weight of how many neighbours a region has
 TURN = 2.0  # the cost of a normal at right angles to the surface's
@@ -33,6 +34,14 @@ def _miss(shape: Any, witness: Any, point: Vector, noise: float) -> tuple[float,
         return abs(residual) / sigma, sigma, normal
     normal, sigma = vector(witness.normal), max(FREE_ROUGHNESS * witness.roughness + FREE_REACH * witness.reach, noise)
     return abs(dot(minus(point, vector(witness.xyz)), normal)) / sigma, sigma, normal
+
+
+@inline
+def _is_step(shape: Any, here: Any, there: Any) -> bool:
+    """Whether two cells lie at different depths from a shape. A bowed wall reaches its skirting, but not without a step."""
+    a, b = vector(here.xyz), vector(there.xyz)
+    rise = abs(distance(shape, a)[0] - distance(shape, b)[0])
+    return is_fitted(shape) and rise > ADMISSION * max(here.noise, there.noise) + BOW * length(minus(a, b))
 
 
 @kernel
@@ -77,6 +86,8 @@ def assign_cells(
                     continue  # no shape holds a free-form region back, so it would creep through a whole crown
                 miss, sigma, normal = _miss(shapes[label], cells[witness[slot]], vector(cells[i].xyz), cells[i].noise)
                 if miss > (ADMISSION if slot else release[label]):
+                    continue
+                if slot and sigma > UNEVEN * cells[i].noise and _is_step(shapes[label], cells[i], cells[witness[slot]]):
                     continue
                 if count == 1:
                     best = label

@@ -36,6 +36,7 @@ OF_BORDER = (
     "tangent",  # these three by the angle between the two shapes
     "shallow",
     "square",
+    "smooth",  # to a larger region, with neither a crease nor a step
     "bulk",  # the logarithm of the neighbour's cells
     "misfit",  # and of its sigma over the noise
 )
@@ -117,11 +118,12 @@ def _sum(
             out.bulk += weight * np.log(sizes[other])
             out.misfit += weight * np.log(beside.sigma / beside.noise)
             if is_larger and _is_smooth(cells[i], cells[j]):  # Boyer and Moore's majority vote
+                out.smooth += weight
                 heir[g] = other if lead[g] <= 0 else heir[g]
                 lead[g] += weight if heir[g] == other else -weight
         out.borrowed += weight * is_borrowed
     for g in range(len(shapes)):
-        heir[g] = heir[g] if lead[g] > INHERITING * sums[g].border else -1
+        heir[g] = heir[g] if sums[g].smooth > INHERITING * sums[g].border else -1
     return sums, heir
 
 

@@ -12,6 +12,7 @@ from tile_segment.geometry.morton import octree_nodes
 from tile_segment.geometry.union_find import group_rows
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.decisions import CellLabels
+from tile_segment.merge.job.fragments import Decisions, sum_decisions
 from tile_segment.primitives import NONE
 from tile_segment.shapes.samples import SAMPLE, Groups, pick
 
@@ -48,6 +49,10 @@ class CellGraph:
         counts = np.diff(np.append(0, np.cumsum(loose))[first])
         rough = loose | (self.cells["roughness"] > SMOOTH * self.cells["reach"])
         return np.repeat(counts / np.diff(first), np.diff(first)) * rough
+
+    def contacts(self, labels: np.ndarray) -> Decisions:
+        """The pairs of regions that touch, from a label for each cell."""
+        return sum_decisions(labels, self.neighbours, np.zeros(self.neighbours.shape, np.uint8))
 
     def groups(self, labels: np.ndarray, count: int) -> Groups:
         """From a label for each cell."""

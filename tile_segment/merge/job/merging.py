@@ -12,6 +12,7 @@ from tile_segment.geometry.union_find import label_count, relabel
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.contexts import contexts
 from tile_segment.merge.job.decisions import Inference
+from tile_segment.merge.job.facets import gather_facets
 from tile_segment.merge.job.graph import cell_graph
 from tile_segment.merge.job.linkage import RULES
 from tile_segment.merge.job.parts import part_at_gaps
@@ -51,7 +52,7 @@ def merge_job(
     cloud, said = ground.cloud, inference.cells
     graph = cell_graph(cloud, inference.layout, ground.cells, ground.neighbours, said)
     linked = link_cells(inference, rule)
-    regions = shape_regions(graph, linked, threads)
+    regions = gather_facets(graph, shape_regions(graph, linked, threads), threads)
     regions, region = label_points(graph, part_at_gaps(graph, regions, cloud.xyz), cloud.xyz, threads)
     context = contexts(graph, said, linked, regions, within(graph.cells["xyz"] + cloud.origin, points.core))
     piece, pieces = make_pieces(points, cloud, region, graph, regions, context)

@@ -9,11 +9,10 @@ from tile_segment.geometry.union_find import components, group_rows, label_count
 from tile_segment.kernels import kernel
 from tile_segment.merge.job.assign import RELEASE, assign_cells, assign_points, explained_shares
 from tile_segment.merge.job.creases import follow_creases, split_at_folds
-from tile_segment.merge.job.fragments import Decisions, sum_decisions
 from tile_segment.merge.job.graph import CellGraph
-from tile_segment.merge.job.rounds import facet_pairs, split_rows
+from tile_segment.merge.job.rows import split_rows
 from tile_segment.merge.join import join_explained
-from tile_segment.primitives import CYLINDER, FREE_FORM, NONE, TORUS
+from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.shapes.choice import WHOLE
 from tile_segment.shapes.fit import choose_shapes, polish_shapes
 from tile_segment.shapes.lines import find_lines
@@ -31,7 +30,6 @@ CONNECTING = 10  # of their nearest neighbours, through which cells that were gi
 ROUNDS, SWEEPS = 3, 6  # of fitting, and of moving cells within each
 # A round splits one shape off each region, so a row of vaults takes more. They go on while so many cells are left over.
 MOST_TURNS, LEFT_OVER = 8, 300
-LEAST_FACETS = 4  # of a round surface
 TOUCHING_SLACK = 1.2  # see `join_explained`
 
 
@@ -55,13 +53,13 @@ def shape_regions(graph: CellGraph, linked: np.ndarray, threads: int) -> Regions
         split = turn < MOST_TURNS - 1
         regions = _join_touching(graph, *_fit_new(graph, _worth_fitting(graph, regions), threads, split))
         regions = _gather_lines(graph, regions, threads, split)
-        if turn:
-            regions = _without_slivers(graph, regions)
+        regions = _without_slivers(graph, regions) if turn else _split_rows(graph, regions)
         sharp = _sharpen(graph, regions)
         regions = _reopen(graph, regions, sharp.labels)
         if turn >= ROUNDS - 1 and regions.sizes[len(sharp.shapes) :].max(initial=0) < LEFT_OVER:
             break
-    return _gather_facets(graph, _worth_fitting(graph, sharp), threads)
+    parted = _split_rows(graph, sharp)
+    return _worth_fitting(graph, sharp if parted is sharp else _sharpen(graph, parted))
 
 
 def label_points(graph: CellGraph, regions: Regions, xyz: np.ndarray, threads: int) -> tuple[Regions, np.ndarray]:
@@ -81,11 +79,20 @@ def _fit_new(
     groups, new = graph.groups(labels, len(shapes)), shapes["kind"] == NONE
     choose_shapes(groups, new, split, shapes, threads)
     count = split_at_folds(groups, shapes, new & unfold, graph.cells, labels)
-    count = split_rows(groups, shapes, new & unfold, graph.cells, labels, count)
     if count == len(shapes):
         return regions, groups
     parts = Regions(labels, np.append(shapes, np.zeros(count - len(shapes), SHAPE)))
     return _fit_new(graph, _worth_fitting(graph, parts), threads, split, unfold=False)
+
+
+def _split_rows(graph: CellGraph, regions: Regions) -> Regions:
+    """It comes after joining, which may gather a row from its strips."""
+    labels = regions.labels.copy()
+    rows = split_rows(graph.groups(labels, len(regions.shapes)), regions.shapes, graph.cells, labels)
+    if not len(rows):
+        return regions
+    regions = _worth_fitting(graph, Regions(labels, np.append(regions.shapes, rows)))
+    return _join_touching(graph, regions, graph.groups(regions.labels, len(regions.shapes)))
 
 
 def _worth_fitting(graph: CellGraph, regions: Regions) -> Regions:
@@ -104,7 +111,7 @@ def _gather_lines(graph: CellGraph, regions: Regions, threads: int, split: bool)
     """Scan lines that lie side by side are fitted as one region. One that is left alone and bent is dissolved."""
     is_line, is_bent = find_lines(graph.groups(regions.labels, len(regions.shapes)), regions.shapes)
     lines = np.where(is_line, np.arange(len(is_line)), -1)
-    if is_line.sum() > 1 and len((contacts := _contacts(graph, relabel(regions.labels, lines))).first):
+    if is_line.sum() > 1 and len((contacts := graph.contacts(relabel(regions.labels, lines))).first):
         numbers = components(len(is_line), contacts.first, contacts.second)
         shapes = np.zeros(label_count(numbers), SHAPE)
         shapes[numbers] = regions.shapes
@@ -114,31 +121,13 @@ def _gather_lines(graph: CellGraph, regions: Regions, threads: int, split: bool)
     return regions.keep(~is_bent)
 
 
-def _gather_facets(graph: CellGraph, regions: Regions, threads: int) -> Regions:
-    """The facets of a tessellated model are one region, if they make a round shape."""
-    if regions.shapes["exact"].sum() < LEAST_FACETS:
-        return regions
-    points = np.bincount(regions.labels + 1, np.diff(graph.starts), len(regions.shapes) + 1)[1:]
-    sets = components(len(points), *facet_pairs(regions.shapes, points, _contacts(graph, regions.labels)))
-    shapes = np.zeros(label_count(sets), SHAPE)
-    groups = graph.groups(relabel(regions.labels, sets), len(shapes))
-    choose_shapes(groups, np.bincount(sets) >= LEAST_FACETS, False, shapes, threads)
-    is_round = (shapes["kind"] >= CYLINDER) & (shapes["kind"] <= TORUS)
-    numbers = np.where(is_round[sets], len(points) + sets, np.arange(len(points)))
-    return _worth_fitting(graph, Regions(relabel(regions.labels, numbers), np.append(regions.shapes, shapes)))
-
-
-def _contacts(graph: CellGraph, labels: np.ndarray) -> Decisions:
-    return sum_decisions(labels, graph.neighbours, np.zeros(graph.neighbours.shape, np.uint8))
-
-
 def _without_slivers(graph: CellGraph, regions: Regions) -> Regions:
     around = graph.witnesses, graph.witness_cell, graph.cells, graph.neighbours
     return regions.keep(explained_shares(*around, regions.shapes, regions.labels, regions.sizes) < SLIVER)
 
 
 def _join_touching(graph: CellGraph, regions: Regions, groups: Groups) -> Regions:
-    contacts = _contacts(graph, regions.labels)
+    contacts = graph.contacts(regions.labels)
     order = np.argsort(-contacts.edges, kind="stable")
     pairs = contacts.first[order], contacts.second[order], TOUCHING_SLACK
     numbers, shapes = join_explained(groups, regions.shapes, *pairs)

@@ -10,7 +10,7 @@ from tile_segment.shapes.refine import INLIER, rms
 from tile_segment.shapes.samples import Groups, draw, members, sides_of, spread_of
 from tile_segment.shapes.surface import is_fitted, read_shape
 
-SCRAP = 0.5  # a region is one if it is less likely than this to be most of its surface
+SCRAP = 0.8  # a region is one if it is less likely than this to be most of its surface
 LOOKS = 48  # samples
 
 

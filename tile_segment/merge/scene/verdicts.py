@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tile_segment.merge.job.contexts import OF_BORDER, OF_CELLS
 from tile_segment.merge.pieces import Summaries
 from tile_segment.merge.scene.judge import Judge, ruling, squashed
+from tile_segment.merge.scene.surroundings import in_context
 from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, NONE, PLANE, SPHERE, TORUS
 from tile_segment.shapes.evidence import gather_evidence
 from tile_segment.shapes.samples import Groups
@@ -20,7 +20,8 @@ RIVAL = 3.0  # times the rms of the region's own shape: a simpler one that misse
 SAGGING, SAGGING_METRES = 0.015, 0.25  # unless by this share of the width, as an old floor or a drained roof may
 LINE = 5.5  # sigmas: noise alone gives a line a width of 3.5 to 4
 # The least probability that a region is a whole surface. A small one may be chance, while a large one must not be lost.
-DOUBTS = (300, 0.6), (3000, 0.0)  # points, and the probability; between the two it falls with their logarithm
+LEAST_WHOLE = 0.45
+MANY_POINTS, WIDE = (3000, 30_000), (10, 40)  # points, and square metres: between the two it falls to nothing
 LEAST_SURFACE, LEAST_REAL = 0.5, 0.1  # a large one is still foliage or free-form below these
 SMOOTH_METRES = 0.02  # the judge is not told the size of smaller departures, so that a part may have any scale
 # The judge's outputs. Logits: that a candidate is most of a true surface, that it is real even if only a part of one,
@@ -56,7 +57,8 @@ def pass_verdicts(groups: Groups, regions: Summaries, which: np.ndarray, judge: 
     confidence = chance[:, REAL]
     order = np.lexsort((np.where(found.shape["kind"] == FREE_FORM, confidence.clip(LEAST_REAL), confidence), found.region))
     best = order[np.diff(found.region[order], append=-1) != 0]
-    needed = np.interp(np.log(regions.points[which[found.region[best]]]), np.log(np.array(DOUBTS)[:, 0]), np.array(DOUBTS)[:, 1])
+    rows = which[found.region[best]]
+    needed = LEAST_WHOLE * np.minimum(_fading(regions.points[rows], MANY_POINTS), _fading(regions.area[rows], WIDE))
     best = best[(chance[best, WHOLE] >= needed) & (chance[best, SURFACE] >= LEAST_SURFACE)]
 
     def spread(values: np.ndarray) -> np.ndarray:
@@ -65,6 +67,10 @@ def pass_verdicts(groups: Groups, regions: Summaries, which: np.ndarray, judge: 
         return out
 
     return Verdicts(*map(spread, (found.shape, confidence, chance[:, WHOLE], found.arc, found.errors * np.exp(said[:, ERRORS]))))
+
+
+def _fading(size: np.ndarray, between: tuple[float, float]) -> np.ndarray:
+    return np.interp(np.log(size + 1e-12), np.log(between), [1, 0])
 
 
 def find_candidates(groups: Groups, regions: Summaries, which: np.ndarray) -> Candidates:
@@ -89,13 +95,14 @@ def find_candidates(groups: Groups, regions: Summaries, which: np.ndarray) -> Ca
         [
             *(np.equal.outer(np.arange(PLANE, FREE_FORM + 1), each) for each in (kind, own[region])),
             _of_fit(whole[region], fit, kind, misses[region], regions.points[rows], regions.area[rows]),
-            _of_context(regions.context[rows], regions.points[rows], regions.parts[rows]),
+            in_context(regions)[:, rows],
         ]
     )
+    features = np.nan_to_num(features.T).clip(-1, 1).astype(np.float32)
     shape = fit["surface"].copy()
     shape["kind"] = kind
     errors = np.hypot(fit["alone"], fit["jackknife"]) + 1e-9
-    return Candidates(region, shape, fit["arc"], errors, np.nan_to_num(features.T).clip(-1, 1).astype(np.float32))
+    return Candidates(region, shape, fit["arc"], errors, features)
 
 
 def _of_fit(
@@ -125,12 +132,3 @@ def _of_fit(
         *(whole["votes"][np.arange(len(kind)), kind], upright, np.exp(-20 * upright), np.exp(-400 * (1 - upright))),
     ]
     return np.vstack([squashed(ratios), shares])
-
-
-def _of_context(context: np.ndarray, points: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    cells, border = context["cells"] + 0.5, context["border"] + 0.5
-    means = {name: context[name] / cells for name in OF_CELLS[1:]}
-    means |= {name: context[name] / border for name in OF_BORDER[1:]}
-    logarithms = [np.tanh(means.pop(name) / scale) for name, scale in (("outgrown", 3), ("bulk", 8), ("misfit", 1))]
-    ratios = [cells / 100, points / cells, border / cells / 3 + 0.01, border / np.sqrt(cells) / 30 + 0.01, parts]
-    return np.vstack([squashed(ratios), logarithms, np.sqrt([*means.values()])])

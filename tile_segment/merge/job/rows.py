@@ -1,0 +1,67 @@
+"""Rows of cylinders that the network took for one surface."""
+
+from typing import Any
+
+import numpy as np
+
+from tile_segment.geometry.algebra import dot, vector
+from tile_segment.kernels import inline, kernel, subroutine
+from tile_segment.shapes.choice import LOOSE, WHOLE
+from tile_segment.shapes.refine import INLIER, rms
+from tile_segment.shapes.rows import ARCHED, LEAST_ON_ONE, MOST_IN_ROW, ROW_SAMPLE, find_row, ribs_of
+from tile_segment.shapes.samples import Groups, draw, means_of, members
+from tile_segment.shapes.surface import SHAPE, Shape, distance, is_fitted, read_shape
+
+GLANCE = 96  # samples that say whether a row is worth a search
+CLOSER = 0.5  # times the rms of a shape: the most that cylinders in its place may have
+
+
+@kernel
+def split_rows(groups: Groups, shapes: np.ndarray, cells: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Give new `labels`, after the last shape, to the cylinders of regions that are rows. Returns their shapes."""
+    found, first = np.empty((len(groups.rows) // LEAST_ON_ONE + MOST_IN_ROW), SHAPE), np.zeros(len(shapes) + 1, np.int64)
+    for g in range(len(shapes)):
+        shape, rows = read_shape(shapes[g]), members(groups, g)
+        count = _row_in(shape, groups.pool, rows, found[first[g] :]) if len(rows) >= 6 * LEAST_ON_ONE else 0
+        first[g + 1] = first[g] + count
+        for row in rows[: len(rows) * (count > 0)]:
+            _quieten(groups.pool[row], found[first[g] : first[g + 1]])
+    for c in range(len(labels) if first[-1] else 0):
+        g, least = labels[c], np.inf
+        for k in range(first[max(g, 0)], first[g + 1]):
+            miss = abs(distance(found[k], vector(cells[c].xyz))[0])
+            if miss < least:
+                labels[c], least = len(shapes) + k, miss
+        if least < np.inf:
+            _quieten(cells[c], found[first[g] : first[g + 1]])
+    return found[: first[-1]]
+
+
+@subroutine
+def _row_in(shape: Shape, pool: np.ndarray, rows: np.ndarray, found: np.ndarray) -> int:
+    """How many cylinders it has `found` that serve much better than the shape."""
+    glance, askew = draw(pool, rows, GLANCE), 0.0
+    for row in glance:
+        askew += (1 - dot(distance(shape, vector(row.xyz))[1], vector(row.normal)) ** 2) / len(glance)
+    is_ribbed, axis = ribs_of(glance)
+    if shape.exact or not is_ribbed or (is_fitted(shape) and askew < ARCHED):
+        return 0
+    limit = shape.sigma if is_fitted(shape) and shape.share >= WHOLE else LOOSE * means_of(glance).unevenness
+    count = find_row(draw(pool, rows, ROW_SAMPLE), axis, limit, found)
+    is_closer = count and _mean_sigma(found[:count]) < CLOSER * rms(shape, glance, INLIER * limit)
+    return count if is_closer or not is_fitted(shape) else 0
+
+
+@inline
+def _mean_sigma(row: np.ndarray) -> float:
+    total = 0.0
+    for shape in row:
+        total += shape.sigma
+    return total / len(row)
+
+
+@inline
+def _quieten(sample: Any, row: np.ndarray) -> None:
+    """The ribs of a fine row were read as noise, within which a plane would fit them again."""
+    noise = _mean_sigma(row)
+    sample.noise, sample.unevenness = min(sample.noise, noise), min(sample.unevenness, noise)
