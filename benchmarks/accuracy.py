@@ -16,6 +16,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
+from calibration import coverage, found_shapes, reliability
 
 import tile_segment
 from tile_segment.primitives import CYLINDER, NAMES, PLANE, TORUS
@@ -139,6 +140,12 @@ def pipes() -> None:
     table(header, (row(radius, noise) for radius in (5, 10, 30) for noise in (0.1, 0.3)))
 
 
+def calibration() -> None:
+    found = found_shapes()
+    table(["Within two stated errors", "Real shapes", "Radius", "Direction"], coverage(found))
+    table(["Confidence", "Instances", "Mean confidence", "Share that is real"], reliability(found))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="*", type=Path)
@@ -152,6 +159,7 @@ def main() -> None:
     against_noise()
     types()
     pipes()
+    calibration()
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from scipy.spatial import cKDTree
 from tile_segment.meshing.charts import Charts
 from tile_segment.meshing.faces import Faces
 from tile_segment.meshing.rings import Rings
+from tile_segment.meshing.tubes import Tube
 
 WELD = 0.25  # of the tolerance: nearer vertices become one
 
@@ -26,7 +27,7 @@ class Model:
     tolerance: float
     charts: Charts
     regions: Mapping[int, shapely.Geometry]  # of the planes, on their charts
-    bends: Mapping[int, np.ndarray]  # of the tori: the angles round the axis between which they were seen
+    tubes: Mapping[int, Tube]  # of the cylinders and the tori
 
     def by_instance(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each instance's id, its own vertices, and its triangles over those."""

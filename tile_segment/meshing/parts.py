@@ -7,12 +7,13 @@ import numpy as np
 import shapely
 
 from tile_segment.meshing.charts import Charts
-from tile_segment.meshing.faces import Faces, tessellate, within_seams
+from tile_segment.meshing.faces import Faces, tessellate
 from tile_segment.meshing.outlines import Outline, join_patches, trace_outline, trace_patch
 from tile_segment.meshing.patches import Batches
 from tile_segment.meshing.reliefs import mesh_free_form
 from tile_segment.meshing.rings import Rings
-from tile_segment.primitives import FREE_FORM, PLANE, TORUS
+from tile_segment.meshing.tubes import Tube
+from tile_segment.primitives import CYLINDER, FREE_FORM, PLANE, TORUS
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Parts:
     patches: dict[int, list[shapely.Geometry]] = field(default_factory=dict)
     faces: list[Faces] = field(default_factory=list)
     regions: dict[int, shapely.Geometry] = field(default_factory=dict)
-    bends: dict[int, np.ndarray] = field(default_factory=dict)
+    tubes: dict[int, Tube] = field(default_factory=dict)
 
     def add(self, others: Iterable["Parts"]) -> None:
         for other in others:
@@ -32,7 +33,7 @@ class Parts:
                 self.patches.setdefault(row, []).extend(patches)
             self.faces += other.faces
             self.regions |= other.regions
-            self.bends |= other.bends
+            self.tubes |= other.tubes
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,6 @@ class Mesher:
             parts.faces.append(tessellate(charts, row, region, outline.seam))
             if charts.kind[row] == PLANE:
                 parts.regions[row] = region
-            elif charts.kind[row] == TORUS:
-                parts.bends[row] = within_seams(charts, row, region, outline.seam)[:, 0] / charts.shapes["radius"][row]
+            elif charts.kind[row] in (CYLINDER, TORUS) and len(parts.faces[-1].triangles):
+                parts.tubes[row] = Tube.of(charts, row, region, outline.seam)
         return parts

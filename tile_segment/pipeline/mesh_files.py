@@ -12,15 +12,16 @@ from tile_segment.pipeline.execution.runner import Runner
 from tile_segment.pipeline.results import Mesh
 from tile_segment.pipeline.stages.meshing import build_model
 from tile_segment.storage import files
+from tile_segment.storage.exports.models.omissions import omissions
 from tile_segment.storage.exports.models.output import TABLE_EXTENSION, check_output, writer_of, writing_whole
 from tile_segment.storage.exports.models.tables import write_csv
 from tile_segment.storage.exports.results import StoredResult, open_result
+from tile_segment.storage.scans.foreign.formats import extension_of
 from tile_segment.storage.work.directory import MANIFEST, passing_work
 from tile_segment.tiling.frame import FARTHEST
 
 if TYPE_CHECKING:
     from distributed import Client
-from tile_segment.storage.scans.foreign.formats import extension_of
 
 
 @files.naming_remote_faults()
@@ -48,6 +49,8 @@ def mesh_files(
         with writing_whole(url) as file:
             writer_of(url)(file, model, result)
             check_output(url, result, overwrite)  # another run may have taken the name meanwhile
+        for line in omissions(model, result, extension_of(url)):
+            reporter.note(line)
     return Mesh(result.to_file(model.vertices), model.triangles, model.instance, model.tolerance)
 
 

@@ -45,7 +45,7 @@ FIT = np.dtype(
 
 @kernel
 def gather_evidence(groups: Groups, shapes: np.ndarray, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the groups `which`: a REGION, and a FIT for each primitive. Its own and the simpler ones are tried."""
+    """For each of the groups `which`: a REGION, and a FIT for its own primitive and each simpler one."""
     regions, fits = np.zeros(len(which), REGION), np.zeros((len(which), FREE_FORM + 1), FIT)
     for k, g in enumerate(which):
         own, rows = read_shape(shapes[g]), members(groups, g)
@@ -55,7 +55,9 @@ def gather_evidence(groups: Groups, shapes: np.ndarray, which: np.ndarray) -> tu
         spread = spread_of(sample)
         _describe(regions[k], sample, spread)
         for kind in range(PLANE, FREE_FORM):
-            if kind == own.kind or (kind < own.kind and kind <= SPHERE and (kind == PLANE or len(rows) >= LEAST_CURVED)):
+            if kind == own.kind or (
+                kind < own.kind and kind <= SPHERE and (kind == PLANE or len(rows) >= LEAST_CURVED)
+            ):
                 shape = own if kind == own.kind else _rival(kind, sample)
                 if is_fitted(shape):
                     _weigh(fits[k, kind], _centred(shape, sample), sample, spread, groups.pool, rows)

@@ -70,7 +70,10 @@ def arcs(shape: Shape, sample: np.ndarray) -> tuple[float, float]:
     (u, v), angles, mean_radius = perpendiculars(shape.axis), np.empty((2, len(sample))), 0.0
     for p in range(len(sample)):
         radial, height, outward = locate(shape.centre, shape.axis, vector(sample[p].xyz))
-        angles[0, p], angles[1, p] = np.arctan2(dot(outward, v), dot(outward, u)), np.arctan2(height, radial - shape.radius)
+        angles[0, p], angles[1, p] = (
+            np.arctan2(dot(outward, v), dot(outward, u)),
+            np.arctan2(height, radial - shape.radius),
+        )
         mean_radius += radial / len(sample)
     bridged = BRIDGED * means_of(sample).reach
     round_axis = _seen(angles[0], bridged / mean_radius)

@@ -13,6 +13,7 @@ from tile_segment.shapes.surface import distance, is_fitted
 ADMISSION = 3.2  # sigmas: a cell joins another region only this close to its surface
 RELEASE = 6.0  # sigmas: and stays in its own up to this far
 UNEVEN, BOW = 1.5, 0.05  # a shape with a sigma of so many noises is imperfect, and slopes by so many radians
+LAST_CALL = 4.0  # sigmas: a point that no region has taken joins one beside it from this far
 LOYALTY = 1.0  # the cost of leaving the region that the network chose
 COMPANY = 1.5  # the weight of how many neighbours a region has
 TURN = 2.0  # the cost of a normal at right angles to the surface's
@@ -38,7 +39,7 @@ def _miss(shape: Any, witness: Any, point: Vector, noise: float) -> tuple[float,
 
 @inline
 def _is_step(shape: Any, here: Any, there: Any) -> bool:
-    """Whether two cells lie at different depths from a shape. A bowed wall reaches its skirting, but not without a step."""
+    """Whether two cells lie at different depths from a shape, as a bowed wall and its skirting do."""
     a, b = vector(here.xyz), vector(there.xyz)
     rise = abs(distance(shape, a)[0] - distance(shape, b)[0])
     return is_fitted(shape) and rise > ADMISSION * max(here.noise, there.noise) + BOW * length(minus(a, b))
@@ -154,7 +155,7 @@ def assign_points(
     for i in range(len(labels)):
         own, first, last = labels[i], starts[i], starts[i + 1]
         out[first] = own
-        if last - first == 1:
+        if last - first == 1 and own >= 0:
             continue
         options[0], count = i, int(own >= 0)
         for j in neighbours[i]:
@@ -167,7 +168,7 @@ def assign_points(
             best, least = -1, np.inf
             for j in options[:count]:
                 miss, sigma, _ = _miss(shapes[labels[j]], cells[j], vector(xyz[p], 0), cells[i].noise)
-                if miss < (RELEASE if j == i else ADMISSION):
+                if miss < (RELEASE if j == i else ADMISSION if own >= 0 else LAST_CALL):
                     cost = 0.5 * miss * miss + np.log(sigma) - LOYALTY * (j == i) if count > 1 else 0.0
                     if cost < least:
                         best, least = labels[j], cost

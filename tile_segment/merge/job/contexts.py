@@ -40,10 +40,11 @@ OF_BORDER = (
     "bulk",  # the logarithm of the neighbour's cells
     "misfit",  # and of its sigma over the noise
 )
-CONTEXT = np.dtype([(name, "f4") for name in (*OF_CELLS, *OF_BORDER)])
+CONTEXT = np.dtype(
+    [(name, "f4") for name in (*OF_CELLS, *OF_BORDER, "ground")]
+)  # the last: its points times their spacing squared
 TANGENT, SHALLOW, SQUARE = np.cos(np.radians([10, 30, 87]))
 SMOOTH, STEP, SLOPE = np.cos(np.radians(20)), 2.0, 0.15  # of an edge with no crease: its turn, noises, and radians
-INHERITING = 0.15  # the share of its border, at the least, that a region has with its heir
 LOOKS = 1500  # cells of a region, about: of a larger one, only every so many
 
 
@@ -51,12 +52,13 @@ class Contexts(NamedTuple):
     """A row for each region."""
 
     sums: np.ndarray  # of CONTEXT
-    heir: np.ndarray  # the larger region that it merges into without a crease or a step; -1: none
+    heir: np.ndarray  # the larger region that it mostly merges into or lies on at its border; -1: none
 
 
 def contexts(graph: CellGraph, said: CellLabels, linked: np.ndarray, regions: Regions, own: np.ndarray) -> Contexts:
     """From the cells among the `own`. `linked` has the network's regions."""
-    of_cells = said.loose, said.cohesion, graph.clutter, linked, np.bincount(linked + 1)[1:]
+    ground = np.diff(graph.starts) * graph.spacing**2
+    of_cells = ground, said.loose, said.cohesion, graph.clutter, linked, np.bincount(linked + 1)[1:]
     return Contexts(*_sum(graph.cells, graph.neighbours, own, regions.labels, regions.shapes, regions.sizes, *of_cells))
 
 
@@ -68,6 +70,7 @@ def _sum(
     labels: np.ndarray,
     shapes: np.ndarray,
     sizes: np.ndarray,
+    ground: np.ndarray,
     loose: np.ndarray,
     cohesion: np.ndarray,
     clutter: np.ndarray,
@@ -85,6 +88,7 @@ def _sum(
         waiting[g] = 1 + sizes[g] // LOOKS
         out, shape, weight, is_borrowed = sums[g], shapes[g], float(waiting[g]), False
         out.cells += weight
+        out.ground += weight * ground[i]
         out.loose += weight * loose[i] / 255
         out.cohesion += weight * cohesion[i] / 255
         out.clutter += weight * clutter[i]
@@ -106,7 +110,8 @@ def _sum(
                 continue
             beside, is_larger = shapes[other], sizes[other] > sizes[g]
             residual, facing = distance(beside, vector(cells[i].xyz))
-            is_borrowed |= is_larger and is_fitted(beside) and abs(residual) < ADMISSION * beside.sigma
+            is_on_other = is_larger and is_fitted(beside) and abs(residual) < ADMISSION * beside.sigma
+            is_borrowed |= is_on_other
             normal = normal if is_fitted(shape) else vector(cells[i].normal)
             cosine = abs(dot(normal, facing if is_fitted(beside) else vector(cells[j].normal)))
             out.to_free_form += weight * (not is_fitted(beside))
@@ -117,13 +122,12 @@ def _sum(
             out.square += weight * (cosine < SQUARE)
             out.bulk += weight * np.log(sizes[other])
             out.misfit += weight * np.log(beside.sigma / beside.noise)
-            if is_larger and _is_smooth(cells[i], cells[j]):  # Boyer and Moore's majority vote
-                out.smooth += weight
+            is_smooth = is_larger and _is_smooth(cells[i], cells[j])
+            out.smooth += weight * is_smooth
+            if is_smooth or is_on_other:  # Boyer and Moore's majority vote
                 heir[g] = other if lead[g] <= 0 else heir[g]
                 lead[g] += weight if heir[g] == other else -weight
         out.borrowed += weight * is_borrowed
-    for g in range(len(shapes)):
-        heir[g] = heir[g] if sums[g].smooth > INHERITING * sums[g].border else -1
     return sums, heir
 
 

@@ -24,7 +24,11 @@ def gather_facets(graph: CellGraph, regions: Regions, threads: int) -> Regions:
     if not regions.shapes["exact"].any():
         return regions
     regions = _gather_runs(graph, regions, threads)
-    contacts, is_facet, is_round = graph.contacts(regions.labels), _are_facets(graph, regions), _is_round(regions.shapes)
+    contacts, is_facet, is_round = (
+        graph.contacts(regions.labels),
+        _are_facets(graph, regions),
+        _is_round(regions.shapes),
+    )
     a, b = contacts.first, contacts.second
     rougher = regions.shapes["sigma"][a] / regions.shapes["sigma"][b]
     is_pair = (is_round[a] & is_facet[b] & (rougher > ROUGHER)) | (is_round[b] & is_facet[a] & (rougher < 1 / ROUGHER))

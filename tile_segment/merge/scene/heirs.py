@@ -3,14 +3,17 @@
 import numpy as np
 
 from tile_segment.kernels import kernel
+from tile_segment.merge.job.assign import LAST_CALL
 from tile_segment.merge.pieces import Summaries
-from tile_segment.merge.scene.verdicts import SAGGING, SAGGING_METRES, Verdicts
+from tile_segment.merge.scene.candidates import SAGGING, SAGGING_METRES
+from tile_segment.merge.scene.verdicts import Verdicts
 from tile_segment.primitives import NONE
-from tile_segment.shapes.refine import INLIER, rms
+from tile_segment.shapes.refine import rms
 from tile_segment.shapes.samples import Groups, draw, members, sides_of, spread_of
 from tile_segment.shapes.surface import is_fitted, read_shape
 
 SCRAP = 0.8  # a region is one if it is less likely than this to be most of its surface
+MERGING = 0.15  # the share of its border, at the least, at which it has neither a crease nor a step
 LOOKS = 48  # samples
 
 
@@ -18,21 +21,24 @@ def pass_to_heirs(groups: Groups, regions: Summaries, verdicts: Verdicts) -> np.
     """The region that takes each one's points. A scrap goes to the surface that it merges into, and any other stays."""
     own = np.arange(len(regions))
     heir = own + regions.heir
-    heir = np.where((verdicts.whole < SCRAP) & (regions.points[heir] > regions.points), heir, own)
+    merges = regions.context["smooth"] > MERGING * regions.context["border"]
+    is_scrap = (verdicts.shape["kind"] == NONE) | (merges & (verdicts.whole < SCRAP))
+    heir = np.where(is_scrap & (regions.points[heir] > regions.points), heir, own)
     while (heir != heir[heir]).any():
         heir = heir[heir]
     heir = np.where(verdicts.shape["kind"][heir] != NONE, heir, own)
-    return np.where(_lie_near(groups, verdicts.shape, heir), heir, own)
+    return np.where(_lie_near(groups, verdicts.shape, heir, merges), heir, own)
 
 
 @kernel
-def _lie_near(groups: Groups, shapes: np.ndarray, heir: np.ndarray) -> np.ndarray:
-    """Whether each region is as near to its heir's shape as a sagging part of it could be."""
-    is_near = np.ones(len(heir), np.bool_)
+def _lie_near(groups: Groups, shapes: np.ndarray, heir: np.ndarray, merges: np.ndarray) -> np.ndarray:
+    """Whether each region lies on its heir's shape, or merges into it and is as near as a sagging part could be."""
+    is_near = merges.copy()
     for g in range(len(heir)):
         shape = read_shape(shapes[heir[g]])
         if heir[g] != g and is_fitted(shape) and len(members(groups, g)):
             large = draw(groups.pool, members(groups, heir[g]), LOOKS)
-            allowed = max(INLIER * shape.sigma, min(SAGGING * sides_of(large, spread_of(large))[1], SAGGING_METRES))
+            sagging = min(SAGGING * sides_of(large, spread_of(large))[1], SAGGING_METRES) * merges[g]
+            allowed = max(LAST_CALL * shape.sigma, sagging)
             is_near[g] = rms(shape, draw(groups.pool, members(groups, g), LOOKS), np.inf) <= allowed
     return is_near

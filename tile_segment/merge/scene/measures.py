@@ -30,7 +30,9 @@ class InstanceTable:
 
     @classmethod
     def empty(cls) -> "InstanceTable":
-        return cls(np.zeros(0, SHAPE), np.zeros(0, np.int64), *np.zeros((3, 0, 3)), *np.zeros((len(fields(cls)) - 5, 0)))
+        return cls(
+            np.zeros(0, SHAPE), np.zeros(0, np.int64), *np.zeros((3, 0, 3)), *np.zeros((len(fields(cls)) - 5, 0))
+        )
 
     @classmethod
     def of(cls, regions: Summaries, verdicts: Verdicts, corners: np.ndarray) -> "InstanceTable":

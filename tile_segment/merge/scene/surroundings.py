@@ -30,7 +30,11 @@ def _context_of(regions: Summaries) -> np.ndarray:
     logarithms = [np.tanh(means.pop(name) / scale) for name, scale in (("outgrown", 3), ("bulk", 8), ("misfit", 1))]
     ratios = [
         *(cells / 100, regions.points / cells, border / cells / 3 + 0.01, border / np.sqrt(cells) / 30 + 0.01),
-        *(regions.parts, (shape["sigma"] / shape["noise"]) ** 2, 10 * shape["noise"] / np.sqrt(regions.area / cells + 1e-12)),
+        *(
+            regions.parts,
+            (shape["sigma"] / shape["noise"]) ** 2,
+            10 * shape["noise"] / np.sqrt(context["ground"] / cells + 1e-12),
+        ),
     ]
     upright = np.abs(shape["axis"][:, 2]) * (shape["kind"] != FREE_FORM)
     is_square = (shape["kind"] != FREE_FORM) * np.maximum(np.exp(-20 * upright), np.exp(-400 * (1 - upright)))

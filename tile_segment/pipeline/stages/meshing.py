@@ -62,7 +62,7 @@ def build_model(result: StoredResult, tolerance: float | None, runner: Runner) -
         parts.outlines.clear()
         parts.add(each("faces", Mesher.fill, groups))
     _mesher.cache_clear()
-    return Model(*weld(parts.faces, tolerance), tolerance, charts, parts.regions, parts.bends)
+    return Model(*weld(parts.faces, tolerance), tolerance, charts, parts.regions, parts.tubes)
 
 
 _mesher = lru_cache(maxsize=1)(unpack)  # read once by each process

@@ -44,7 +44,9 @@ def write_staged(
     memory = range_bytes(scene) * (3 if settings.geometry else 1)
     readers = min(runner.threads_per_task(len(sources)), runner.resources.tasks_at_once(2 * memory), MOST_READERS)
     reach = None if runner.cluster else partial(runner.reach, "write")
-    writer = _Writer(scene, settings, sampler.label, sources, object_table, outputs, targets, sampler.folder, readers, reach)
+    writer = _Writer(
+        scene, settings, sampler.label, sources, object_table, outputs, targets, sampler.folder, readers, reach
+    )
     sizes = [source.points for source in sources] + [0] * (len(targets) - len(sources))
     stage = Stage("write", writer.write, [[url] for url in targets], sizes, writer.begun)
     runner.run(stage, task_bytes=(readers + 1) * memory)

@@ -83,16 +83,22 @@ function parametersOf(row, type, units) {
   const triple = (prefix) => ["x", "y", "z"].map((axis) => row[prefix + axis]);
   const direction = !Number.isNaN(row.dx) && triple("d").map((value) => (Math.round(value * 1e4) / 1e4).toFixed(4));
   const degrees = (value) => !Number.isNaN(value) && `${value.toFixed(1)}\u00b0`;
+  const known = (value, write) => !Number.isNaN(value) && write(value);
   return {
     Points: count(row.points),
+    Confidence: known(row.confidence, (value) => value.toFixed(2)),
     "RMS error": units.error(row.rms),
+    Noise: units.error(row.noise),
     Area: units.area(row.area),
     Radius: units.length(row.radius),
+    "Radius error": units.error(row.radius_error),
+    "Arc seen": known(row.arc, (value) => `${value.toFixed(0)}\u00b0`),
     "Minor radius": units.length(row.minor_radius),
     Length: units.length(row.length),
     "Half angle": degrees(row.half_angle),
     Slope: type === "plane" && degrees((Math.acos(Math.min(Math.abs(row.dz), 1)) * 180) / Math.PI),
     [type === "plane" ? "Normal" : "Axis"]: direction && direction.join(", "),
+    "Direction error": known(row.direction_error, (value) => `${rounded(Number(value.toFixed(6)))}\u00b0`),
     Centre: units.position(triple("")),
     Bounds: `${units.position(triple("min_"))}\n${units.position(triple("max_"))}`,
   };

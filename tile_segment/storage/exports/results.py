@@ -46,6 +46,10 @@ class StoredResult:
         """NaN where it does not apply."""
         return self.table[name].to_numpy()
 
+    def lengths(self, name: str) -> np.ndarray:
+        """A column in metres."""
+        return self.column(name) * self.metadata("metres_per_length_unit")
+
     def vectors(self, pattern: str) -> np.ndarray:
         """Three columns as (k, 3), such as "{}", "d{}" or "min_{}"."""
         return np.column_stack([self.column(pattern.format(axis)) for axis in "xyz"])

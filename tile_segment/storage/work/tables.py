@@ -41,7 +41,7 @@ def save(url: str, value: Any) -> None:
     pq.write_table(
         table,
         sink,
-        compression="zstd",
+        compression={name: "lz4" if column.dtype.kind == "f" else "zstd" for name, column in columns.items()},
         use_dictionary=False,
         column_encoding={name: encodings.get(column.dtype.kind, "PLAIN") for name, column in columns.items()},
         write_statistics=False,

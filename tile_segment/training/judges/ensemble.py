@@ -8,12 +8,11 @@ import torch
 
 from tile_segment.merge.scene.judge import opinions
 
-BATCH = 512
+BATCH, HIDDEN = 512, 64
 
 
 class Build(NamedTuple):
     members: int
-    hidden: int
     outputs: int
     steps: int
     decay: float
@@ -23,20 +22,26 @@ class Build(NamedTuple):
 def fit_judge(
     features: np.ndarray, truth: np.ndarray, loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor], build: Build
 ) -> dict[str, np.ndarray]:
-    """Each member draws its own batches. `loss` takes their opinions and their rows of `truth`."""
+    """`features` are (examples, views, f), and `truth` (examples, views, t). Each member draws its own batches.
+
+    `loss` takes the opinions and the truth, both as (members, batch, views, ...).
+    """
     random, x, y = torch.Generator().manual_seed(0), torch.from_numpy(features), torch.from_numpy(truth)
-    judge, widths = {}, [x.shape[1], build.hidden, build.hidden, build.outputs]
+    judge, widths = {}, [x.shape[-1], HIDDEN, HIDDEN, build.outputs]
     for layer in range(3):
         start = torch.randn(build.members, *widths[layer : layer + 2], generator=random) / widths[layer] ** 0.5
         judge[f"weight{layer}"] = start.requires_grad_()
         judge[f"bias{layer}"] = torch.zeros(build.members, 1, widths[layer + 1], requires_grad=True)
     optimiser = torch.optim.AdamW(judge.values(), weight_decay=build.decay)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.006, build.steps)
-    noise = build.jitter * torch.randn(64 * BATCH, x.shape[1], generator=random)  # drawing it anew takes most of a step
+    noise = build.jitter * torch.randn(64 * BATCH, 1, x.shape[-1], generator=random)  # drawn once, as that is slow
+    batch = build.members, BATCH // x.shape[1]
     for _ in range(build.steps):
-        rows, shaken = (torch.randint(len(each), (build.members, BATCH), generator=random) for each in (x, noise))
+        rows, shaken = (torch.randint(len(each), batch, generator=random) for each in (x, noise))
         optimiser.zero_grad()
-        loss(opinions(judge, x[rows] + noise[shaken]), y[rows]).backward()
+        loss(
+            opinions(judge, (x[rows] + noise[shaken]).flatten(1, 2)).unflatten(1, (-1, x.shape[1])), y[rows]
+        ).backward()
         optimiser.step()
         schedule.step()
     return {name: tensor.detach().numpy() for name, tensor in judge.items()}

@@ -74,11 +74,16 @@ class _Draughtsman:
             return
         if kind == SPHERE:
             yield self.space.add_point(to_file(middle).tolist())
-        elif kind != TORUS:
+        elif kind == CONE:
             yield self.space.add_line(*to_file(self.ends[row]).tolist())
-        elif row in self.model.bends:
-            middle = self._on_bend(row, self.model.bends[row].mean(keepdims=True))[0]
-            yield self._bend(row)
+        elif row not in self.model.tubes:
+            return
+        elif kind == CYLINDER:
+            for ends in middle + self.model.tubes[row].stretches[..., None] * self.model.charts.shapes["axis"][row]:
+                yield self.space.add_line(*to_file(ends).tolist())
+        else:
+            middle = self._on_bend(row, self.model.tubes[row].stretches[0].mean(keepdims=True))[0]
+            yield from (self._bend(row, *stretch) for stretch in self.model.tubes[row].stretches)
         height = max(diameters) * self.result.metadata("metres_per_length_unit") / self.result.metres_per_unit[1] / 3
         label = "%%c" + " to ".join(f"{diameter:.4g}" for diameter in diameters)  # %%c is the diameter sign
         yield self.space.add_text(label, height=height, dxfattribs={"insert": to_file(middle).tolist()})
@@ -87,9 +92,9 @@ class _Draughtsman:
         shape, axes = self.model.charts.shapes[row], self.model.charts.axes[row]
         return shape["centre"] + shape["radius"] * np.column_stack([np.cos(angles), np.sin(angles)]) @ axes[:2]
 
-    def _bend(self, row: int) -> Any:
+    def _bend(self, row: int, start: float, end: float) -> Any:
         """An arc, or a polyline where the axes differ in their units and a circle is none."""
-        shape, (start, end) = self.model.charts.shapes[row], self.model.bends[row]
+        shape = self.model.charts.shapes[row]
         places = self.result.to_file(self._on_bend(row, np.linspace(start, end, 25))).tolist()
         if not self.is_true_to_shape:
             return self.space.add_polyline3d(places)

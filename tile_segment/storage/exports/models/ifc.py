@@ -1,4 +1,4 @@
-"""The model as IFC 4, in metres: planes as plates, cylinders as pipes, tori as bends, and the rest as triangles."""
+"""The model as IFC 4, in metres: planes as plates, pipes and their bends as solids, and the rest as triangles."""
 
 import math
 from typing import IO, Any
@@ -14,7 +14,7 @@ import tile_segment
 from tile_segment.meshing.assembly import Model
 from tile_segment.primitives import CYLINDER, NAMES, PLANE, TORUS
 from tile_segment.report.palette import instance_colours
-from tile_segment.storage.exports.models.shapes import axis_ends
+from tile_segment.storage.exports.models.shapes import pipes_of
 from tile_segment.storage.exports.results import StoredResult
 from tile_segment.storage.scans.las.extra_bytes import OUR_DESCRIPTION
 
@@ -33,8 +33,9 @@ def write_ifc(file: IO[bytes], model: Model, result: StoredResult) -> None:
 
 class _Builder:
     def __init__(self, model: Model, result: StoredResult) -> None:
-        self.model, self.result, self.ends = model, result, axis_ends(result)
-        self.rms = result.column("rms") * result.metadata("metres_per_length_unit")
+        self.model, self.result, self.pipes = model, result, pipes_of(model, result)
+        self.rms, self.radius_error = result.lengths("rms"), result.lengths("radius_error")
+        self.confidence = result.column("confidence")
         self.ifc: Any = ifcopenshell.file(schema="IFC4")
         self.ifc.header.file_name.originating_system = f"tile-segment {tile_segment.__version__}"
         self.ifc.header.file_description.description = ("ViewDefinition [DesignTransferView]",)
@@ -84,14 +85,15 @@ class _Builder:
         row = instance - 1
         kind, shape = self.result.primitive[row], self.model.charts.shapes[row]
         measures = {"Rms": self.rms[row]}
+        if kind == CYLINDER:
+            measures |= {"Diameter": 2 * shape["radius"], "DiameterError": 2 * self.radius_error[row]}
+        elif kind == TORUS:
+            measures["Diameter"] = 2 * shape["second"]
         if kind == PLANE:
             name, form, items = "IfcPlate", "SweptSolid", self._plates(row)
-        elif kind == CYLINDER:
-            name, form, items = "IfcPipeSegment", "SweptSolid", [self._pipe(row)]
-            measures["Diameter"] = 2 * shape["radius"]
-        elif kind == TORUS and shape["second"] < shape["radius"]:  # a fatter one would pass through itself
-            name, form, items = "IfcPipeFitting", "SweptSolid", [self._bend(row)]
-            measures["Diameter"] = 2 * shape["second"]
+        elif row in self.pipes:
+            name, solid = ("IfcPipeSegment", self._pipe) if kind == CYLINDER else ("IfcPipeFitting", self._bend)
+            form, items = "SweptSolid", [solid(row, *stretch) for stretch in self.model.tubes[row].stretches.tolist()]
         else:
             points = self.new("IfcCartesianPointList3D", vertices.tolist())
             faces = self.new("IfcTriangulatedFaceSet", points, None, False, (triangles + 1).tolist())
@@ -121,22 +123,22 @@ class _Builder:
             return self.new("IfcArbitraryClosedProfileDef", "AREA", None, curves[0])
         return self.new("IfcArbitraryProfileDefWithVoids", "AREA", None, curves[0], curves[1:])
 
-    def _pipe(self, row: int) -> Any:
-        (start, end), radius = self.ends[row], float(self.model.charts.shapes["radius"][row])
-        circle = self.new("IfcCircleProfileDef", "AREA", Radius=radius)
-        length = max(math.dist(start, end), self.model.tolerance)
-        return self.new("IfcExtrudedAreaSolid", circle, self._axes(start, self.model.charts.axes[row]), self.up, length)
+    def _pipe(self, row: int, start: float, end: float) -> Any:
+        shape, axes = self.model.charts.shapes[row], self.model.charts.axes[row]
+        circle = self.new("IfcCircleProfileDef", "AREA", Radius=float(shape["radius"]))
+        position = self._axes(shape["centre"] + start * shape["axis"], axes)
+        return self.new("IfcExtrudedAreaSolid", circle, position, self.up, end - start)
 
-    def _bend(self, row: int) -> Any:
+    def _bend(self, row: int, start: float, end: float) -> Any:
         """A circle at the start of the bend, turned about the torus's axis, which is the solid's y."""
-        shape, axes, (start, end) = self.model.charts.shapes[row], self.model.charts.axes[row], self.model.bends[row]
+        shape, axes = self.model.charts.shapes[row], self.model.charts.axes[row]
         outward = math.cos(start) * axes[0] + math.sin(start) * axes[1]
         frame = np.array([outward, axes[2], np.cross(outward, axes[2])])
         position = self._axes(shape["centre"] + shape["radius"] * outward, frame)
         centre = self.new("IfcCartesianPoint", (-float(shape["radius"]), 0.0, 0.0))
         axis = self.new("IfcAxis1Placement", centre, self.new("IfcDirection", (0.0, 1.0, 0.0)))
         circle = self.new("IfcCircleProfileDef", "AREA", Radius=float(shape["second"]))
-        return self.new("IfcRevolvedAreaSolid", circle, position, axis, min(float(end - start), math.tau))
+        return self.new("IfcRevolvedAreaSolid", circle, position, axis, min(end - start, math.tau))
 
     def _axes(self, place: np.ndarray, axes: np.ndarray | None = None) -> Any:
         directions = [] if axes is None else [self.new("IfcDirection", axes[i].tolist()) for i in (2, 0)]
@@ -150,6 +152,8 @@ class _Builder:
 
     def _describe(self, row: int, element: Any, lengths: dict[str, float]) -> None:
         values = {name: self.new("IfcLengthMeasure", float(each)) for name, each in lengths.items() if each >= 0}
+        if self.confidence[row] >= 0:
+            values["Confidence"] = self.new("IfcNormalisedRatioMeasure", float(self.confidence[row]))
         values["Instance"] = self.new("IfcInteger", row + 1)
         values["Primitive"] = self.new("IfcLabel", NAMES[self.result.primitive[row]])
         properties = [self.new("IfcPropertySingleValue", name, None, value) for name, value in values.items()]

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from tile_segment.meshing.assembly import Model
 from tile_segment.primitives import CONE, TORUS
 from tile_segment.shapes.surface import SHAPE
 from tile_segment.storage.exports.results import StoredResult
+
+LEAST_CONFIDENCE = 0.5  # of a pipe
 
 
 def shapes_of(result: StoredResult) -> tuple[np.ndarray, np.ndarray]:
@@ -17,6 +20,13 @@ def shapes_of(result: StoredResult) -> tuple[np.ndarray, np.ndarray]:
     seconds = np.radians(result.column("half_angle")), np.abs(result.column("minor_radius")) * unit
     shapes["second"] = np.select([kind == CONE, kind == TORUS], seconds)
     return shapes, result.column("length") * unit
+
+
+def pipes_of(model: Model, result: StoredResult) -> set[int]:
+    """The rows of the cylinders and tori that are pipes or their bends. A table without confidences doubts none."""
+    rms, is_doubtful = result.lengths("rms"), result.column("confidence") < LEAST_CONFIDENCE
+    tubes, shapes = model.tubes.items(), model.charts.shapes
+    return {row for row, tube in tubes if tube.is_pipe(shapes[row], rms[row]) and not is_doubtful[row]}
 
 
 def axis_ends(result: StoredResult) -> np.ndarray:

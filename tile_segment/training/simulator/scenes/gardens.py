@@ -8,7 +8,7 @@ from tile_segment.training.simulator.scenes.town import airborne_effects, settle
 from tile_segment.training.simulator.sensors.effects import Effects
 from tile_segment.training.simulator.sensors.scanners import fly
 from tile_segment.training.simulator.shapes import block
-from tile_segment.training.simulator.solids import Solid, gather
+from tile_segment.training.simulator.solids import Solid, gather, union
 from tile_segment.training.simulator.stage import Hits, Stage
 from tile_segment.training.simulator.things import organic
 from tile_segment.training.simulator.things.buildings import building
@@ -23,12 +23,16 @@ def _plant(dice: Dice) -> Solid:
     return organic.thicket(dice, size, squareness, lumps, dice.size(0.06, 0.5)).at(z=size[2] * dice.uniform(0, 0.45))
 
 
-def _workshop(dice: Dice) -> Solid:
-    """A flat roof with plant on it."""
-    width, depth, height = dice.uniform([8, 6, 3], [40, 25, 12])
+def _flat_roofed(dice: Dice) -> Solid:
+    """A flat roof with plant and perhaps a parapet on it. A tall one is a block of flats, with balconies."""
+    width, depth, height = dice.uniform([8, 6, 3], [40, 25, dice.pick(10, 24)])
     roof = Floor(dice, -width / 2, width / 2, -depth / 2, depth / 2)
     units = [unit for _ in range(dice.count(0, 8)) for unit in roof.place(block(*dice.uniform(0.4, [3, 3, 2])))]
-    return gather([block(width, depth, height + 2).at(z=-2), *(unit.at(z=height) for unit in units)])
+    rim, reach = dice.size(0.2, 1.1) * dice.chance(0.6), dice.uniform(0.4, 1.8)
+    body = block(width, depth, height + rim + 2).at(z=-2) - block(width - 0.6, depth - 0.6, 2).at(z=height)
+    balcony = block(0.8 * width, depth + 2 * reach, 1.1) - block(width, depth + 2 * reach - 0.2, 2).at(z=0.2)
+    balconies = [balcony.at(z=z) for z in np.arange(3, height - 2, 2.8)] if height > 10 else []
+    return gather([union(body, *balconies), *(unit.at(z=height) for unit in units)])
 
 
 def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
@@ -36,7 +40,7 @@ def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
     hectares, floor = extent**2 / 1e4, Floor(dice, -extent / 2, extent / 2, -extent / 2, extent / 2)
     ground, grid = organic.terrain(dice, extent + 60, dice.size(0.1, 1.2), dice.size(25, 120)), dice.heading()
     plants, cars = [_plant(dice) for _ in range(24)], [organic.car(dice) for _ in range(4)]
-    solids = [dice.pick(building, building, _workshop)(dice) for _ in range(min(30, 2 + int(12 * hectares)))]
+    solids = [dice.pick(building, _flat_roofed)(dice) for _ in range(min(30, 2 + int(12 * hectares)))]
     solids += [block(dice.uniform(4, 25), dice.size(0.05, 0.5), dice.uniform(1, 2.5)) for _ in range(dice.count(0, 12))]
     solids += [dice.pick(*cars) for _ in range(min(50, int(hectares * dice.size(10, 60))))]
     solids += [dice.pick(*plants).moved(scale=dice.size(0.6, 1.4)) for _ in range(min(110, int(90 * hectares)))]

@@ -1,4 +1,4 @@
-"""A bare floor of an old mill: a row of shallow vaults, and a wall of windows with many panes."""
+"""A bare floor of an old mill: a row of shallow vaults or domes, and a wall of windows with many panes."""
 
 from itertools import product
 
@@ -8,7 +8,7 @@ from tile_segment.training.simulator.dice import Dice
 from tile_segment.training.simulator.scenes.layout import Floor
 from tile_segment.training.simulator.sensors.effects import Effects, scanner_effects
 from tile_segment.training.simulator.sensors.scanners import on_foot
-from tile_segment.training.simulator.shapes import block, box, cylinder, extrusion, rod
+from tile_segment.training.simulator.shapes import block, box, cylinder, dome, extrusion, rod
 from tile_segment.training.simulator.solids import Solid, cut, gather, union
 from tile_segment.training.simulator.stage import Hits, Stage
 from tile_segment.training.simulator.things import furniture, organic
@@ -17,7 +17,16 @@ from tile_segment.training.simulator.things.people import person
 
 
 def _bay(dice: Dice, span: float, depth: float, height: float) -> Solid:
-    """The air under one vault, which runs along y."""
+    """The air under one vault that runs along y, or under a shallow dome or two."""
+    if dice.chance(0.5):
+        count = dice.count(1, 2)
+        room, reach = (
+            box(0, span, 0, depth / count, 0, height + 3),
+            np.hypot(span, depth / count) * dice.size(0.52, 1.5),
+        )
+        cap = dome(reach, min(reach * dice.size(0.06, 0.6), 2)).at(span / 2, depth / count / 2)
+        bay = union(box(0, span, 0, depth / count, 0, height), cap.at(z=height - 0.01) & room)
+        return union(*(bay.at(y=i * depth / count) for i in range(count)))
     ridge = span * dice.uniform(0.12, 0.45)
     section = [(0, 0), (span, 0), (span, height), (span / 2, height + ridge), (0, height)]
     return extrusion(section, 0, depth, [0, 0, 0, 100, 0]).turned(90).at(span)
