@@ -16,6 +16,7 @@ import pyproj
 import pytest
 import trimesh
 from scipy.spatial import cKDTree
+from support.shapes import noisy, revolved, sheet
 
 import tile_segment
 from tile_segment.storage.exports.models import output, triangles
@@ -188,3 +189,21 @@ def test_a_missing_library_is_named_before_any_work(command, folder, monkeypatch
     monkeypatch.setitem(output._EXTRAS, ".ifc", "not_installed")
     outcome = command("mesh", folder / "m.las", "-o", "model.ifc")
     assert outcome.err.endswith("pip install 'tile-segment[cad]'\n") and outcome.err.count("\n") == 1
+
+
+def test_only_pipes_are_pipes_and_their_solids_leave_out_what_was_not_seen(write_scan, command, tmp_path):
+    pipe, vault = revolved(lambda v: (0.1, 8 * v), (16, 400)), revolved(lambda v: (2.5, 6 * v), (100, 300), 0.8)
+    screen, tank = sheet([-0.5, 0.6, 3.4], [1, 0, 0], [0, 0, 1.2]), revolved(lambda v: (0.4, v), (63, 50))
+    xyz = noisy(pipe[np.abs(pipe[:, 2] - 4) > 0.6], screen, vault + np.array([3, 0, 0]), tank - [3, 0, 0])
+    result = tile_segment.segment(write_scan(tmp_path / "scan.las", xyz, np.zeros(3)))
+    assert result.instances == {"plane": 1, "cylinder": 3}
+    said = command("mesh", result.outputs[0], "-o", tmp_path / "model.ifc").err
+    assert "gaps in cylinders (1.2 m in all): 1" in said and "written as surfaces: 2" in said
+    ifc = ifcopenshell.open(tmp_path / "model.ifc")
+    (segment,), proxies = ifc.by_type("IfcPipeSegment"), ifc.by_type("IfcBuildingElementProxy")
+    assert [solid.Depth for solid in segment.Representation.Representations[0].Items] == pytest.approx(
+        [3.4] * 2, abs=0.03
+    )
+    assert len(proxies) == 2 and ifcopenshell.util.element.get_pset(segment, "TileSegment", "Confidence") > 0.5
+    tile_segment.mesh(result.outputs[0], tmp_path / "model.dxf")
+    assert len(ezdxf.readfile(tmp_path / "model.dxf").modelspace().query("LINE")) == 4

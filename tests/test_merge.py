@@ -103,9 +103,9 @@ def test_tiled_merge_equals_the_untiled_one(seed, columns, rows):
         local[seen] = mean_linkage(len(seen), edges.between(local))
         crossing = owned[edges.first] != owned[edges.second]
         rim = np.intersect1d(seen, [edges.first[crossing], edges.second[crossing]])
-        rims.append(Rim(rim, local[rim], owned[rim], np.zeros(len(rim), bool)))
+        rims.append(Rim(rim, local[rim], owned[rim]))
         piece[owned] = local[owned] + firsts[-1]
         firsts.append(firsts[-1] + local.max() + 1)
-    tiled = components(firsts[-1], *seam_links(rims, np.array(firsts))[:2])[piece]
+    tiled = components(firsts[-1], *seam_links(rims, np.array(firsts)))[piece]
     assert same_partition(untiled, truth)
     assert same_partition(tiled, untiled)

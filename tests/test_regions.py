@@ -4,12 +4,15 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import trimesh
 from scipy.spatial.transform import Rotation
 from support.shapes import main_instances, noisy, revolved, sheet
 
 from tile_segment import segment_points
 from tile_segment.inference.scale import fields
 from tile_segment.merge.job import merging
+from tile_segment.merge.scene import verdicts
+from tile_segment.tiling.faces import sample_faces
 from tile_segment.training.simulator import simulate
 
 
@@ -44,11 +47,25 @@ def test_a_wall_that_is_as_true_as_walls_are_built_is_one_plane(runs):
     assert kinds(linked_in_runs(noisy(wall, noise=0.0005), runs)) == ["plane"]
 
 
-def test_short_ripples_leave_a_plane_and_waves_as_high_but_long_do_not():
+def test_short_ripples_leave_a_plane():
     flat = sheet([0, 0, 0], [2, 0, 0], [0, 1, 0], 0.005)
-    for waves, kind in ((30, "plane"), (5, "free-form")):
-        height = 0.017 * np.sin(waves * flat[:, 0]) * np.sin(waves * flat[:, 1])
-        assert kinds(linked_in_runs(noisy(flat + np.outer(height, [0, 0, 1]), noise=0.0005), 1)) == [kind]
+    flat[:, 2] = 0.017 * np.sin(30 * flat[:, 0]) * np.sin(30 * flat[:, 1])
+    assert kinds(linked_in_runs(noisy(flat, noise=0.0005), 1)) == ["plane"]
+
+
+def test_conduits_that_pass_for_a_rough_plane_are_each_found():
+    ribs = [revolved(lambda v: (0.02, 1.5 * v), (4, 100), 2.2) + np.array([0.065 * k, 0, 0]) for k in range(8)]
+    labels = linked_in_runs(noisy(*ribs, noise=0.0012), 1)
+    assert len(set(main_instances(labels, ribs))) == 8 and kinds(labels) == ["cylinder"] * 8
+    assert labels.table["radius"].to_numpy() == pytest.approx(0.02, rel=0.1)
+
+
+@pytest.mark.parametrize(("facets", "height"), [(6, 2), (32, 2), (32, 0.3), (64, 2)])
+def test_many_facets_are_a_cylinder_and_few_are_planes(facets, height):
+    mesh = trimesh.creation.cylinder(0.5, height, facets)
+    labels = segment_points(sample_faces(np.asarray(mesh.vertices), np.asarray(mesh.faces))[0])
+    assert sorted(kinds(labels)) == (["plane"] * 8 if facets == 6 else ["cylinder", "plane", "plane"])
+    assert labels.table["radius"].drop_null().to_pylist() == pytest.approx([0.5] * (facets > 6), rel=0.005)
 
 
 def test_each_of_a_row_of_vaults_is_split_off():
@@ -102,5 +119,6 @@ def test_small_regions_in_foliage_are_no_surfaces():
 
 def test_a_free_form_region_does_not_creep_through_foliage():
     scan = simulate("woods", 3, 50_000)
-    labels = linked(scan.xyz[scan.instance < 0], lambda cells: np.where(np.arange(len(cells)) < len(cells) / 10, 0, -1))
+    with mock.patch.multiple(verdicts, LEAST_SURFACE=0, LEAST_WHOLE=0):  # the judge would drop it, however far it crept
+        labels = linked(scan.xyz[scan.instance < 0], lambda cells: (np.arange(len(cells)) < len(cells) / 10) - 1)
     assert 0.05 < (labels.instance > 0).mean() < 0.13

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import laspy
 import numpy as np
+import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
 from support.runs import Log, contents
 
@@ -26,6 +28,17 @@ def test_a_result_is_meshed_and_viewed(command):
     before = Path("result.html").stat().st_size
     assert command("view", "result.laz", "--mesh", "--no-open").status == 0
     assert Path("result.html").stat().st_size > before
+
+
+@pytest.mark.parametrize("extension", ["ifc", "dxf", "csv"])
+def test_a_table_without_confidences_is_exported_whole(extension):
+    tile_segment.mesh("result.laz", f"model.{extension}")
+    old = pq.read_table("result.parquet")
+    if extension == "csv":
+        new = pyarrow.csv.read_csv("model.csv")
+        assert new["rms"].equals(old["rms"]) and new["confidence"].null_count == len(old)
+    else:
+        assert ("IFCPLATE" if extension == "ifc" else "POLYLINE") in Path(f"model.{extension}").read_text()
 
 
 def test_a_stopped_run_keeps_its_tiles_and_ends_as_a_fresh_one_does(command):

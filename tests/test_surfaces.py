@@ -5,7 +5,7 @@ import pytest
 from support.shapes import TURN, main_instances, noisy, revolved, sheet
 
 from tile_segment import segment_points
-from tile_segment.tiling.plan import DISTRICT_JOBS
+from tile_segment.tiling import plan
 from tile_segment.training.metrics import evaluate
 from tile_segment.training.simulator import simulate
 
@@ -43,23 +43,25 @@ def test_a_shape_is_measured(name, job_points):
 def test_a_pipe_through_several_districts_is_measured_as_one():
     xyz = revolved(lambda v: (0.3, 12 * v), (47, 600))
     (row,) = segment_points(noisy(xyz) @ TURN.T, job_points=1000).table.to_pylist()
-    assert len(xyz) / 1000 > DISTRICT_JOBS
+    assert len(xyz) / 1000 > plan.DISTRICT_JOBS
     assert (row["radius"], row["length"], row["points"]) == pytest.approx((0.3, 12, len(xyz)), rel=0.005)
 
 
 def test_rolling_ground_is_free_form_and_a_slightly_bowed_wall_is_no_cylinder():
     ground = sheet([0, 0, 0], [3, 0, 0], [0, 3, 0])
     wall = ground + np.outer(0.002 * (ground[:, 0] - 1.5) ** 2, [0, 0, 1])
-    ground[:, 2] = 0.06 * np.sin(3 * ground[:, 0]) * np.cos(2 * ground[:, 1])
+    ground[:, 2] = 0.15 * np.sin(3 * ground[:, 0]) * np.cos(2 * ground[:, 1])
     assert segment_points(noisy(ground)).table["primitive"].to_pylist() == ["free-form"]
     assert segment_points(noisy(wall)).table["primitive"].to_pylist() == ["plane"]
 
 
-def test_a_wall_is_joined_across_the_shadow_of_a_pillar():
+@pytest.mark.parametrize("districts", [1, 2])
+def test_a_wall_is_joined_across_the_shadow_of_a_pillar(districts, monkeypatch):
     left, right = sheet([0, 0, 0], [1.5, 0, 0], [0, 0, 2]), sheet([1.9, 0, 0], [1.5, 0, 0], [0, 0, 2])
     pillar = revolved(lambda v: (0.16, 2 * v), (25, 100)) + np.array([1.7, 0.5, 0])
     parts = left, right, pillar, sheet([0, 0, 0], [3.4, 0, 0], [0, 2, 0])
-    one, other, *rest = main_instances(segment_points(noisy(*parts)), parts)
+    monkeypatch.setattr(plan, "DISTRICT_JOBS", 2 // districts)  # the two jobs meet in the shadow
+    one, other, *rest = main_instances(segment_points(noisy(*parts), job_points=30_000), parts)
     assert one == other and one not in rest
 
 

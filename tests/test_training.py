@@ -10,14 +10,16 @@ from tile_segment.inference.cpu.engine import CpuEngine, make_graph
 from tile_segment.inference.network import predict, weight_shapes
 from tile_segment.inference.scale import network as scale_network
 from tile_segment.inference.tensors import TorchEngine
-from tile_segment.merge.scene.shadows import hidden_logit
-from tile_segment.storage.weights import FORMAT, load_weights, read_weights
+from tile_segment.merge.scene.judge import ruling
+from tile_segment.merge.scene.verdicts import REAL
+from tile_segment.storage.weights import FORMAT, load_judges, load_weights, read_weights
 from tile_segment.training import descent
 from tile_segment.training import train as training
 from tile_segment.training.datasets import simulated_crops
 from tile_segment.training.engine import TrainingEngine
+from tile_segment.training.judges import gaps, shapes
+from tile_segment.training.judges.ensemble import fit_judge
 from tile_segment.training.scale.train import batch_loss, simulated_examples, train_scale
-from tile_segment.training.shadows import fit_judge, gap_examples
 from tile_segment.training.simulator import simulate
 
 
@@ -80,10 +82,24 @@ def test_a_bad_model_is_refused(tmp_path, fault):
 
 def test_the_judge_of_gaps_learns_what_holds_in_another_scan():
     engine = CpuEngine(load_weights().tensors)
-    *taught, unseen = (gap_examples(simulate("plant", seed, 150_000), False, engine) for seed in range(6))
+    *taught, unseen = (gaps.gap_examples(simulate("plant", seed, 150_000), False, engine) for seed in range(6))
     join = unseen[:, -2] > 0
-    right = (hidden_logit(fit_judge(np.concatenate(taught), steps=400), unseen[:, :-2]) > 0) == join
+    judge = gaps.fit_gap_judge(np.concatenate(taught), gaps.BUILD._replace(steps=400))
+    right = (ruling(judge, unseen[:, :-2])[:, 0] > 0) == join
     assert right[join].mean() > 0.6 and right[~join].mean() > 0.6
+
+
+def test_the_judge_of_shapes_learns_what_holds_in_another_scan():
+    tools = np.random.default_rng(0), CpuEngine(load_weights().tensors), load_judges()[0]
+    *taught, (features, truth) = (
+        shapes.shape_examples(simulate("machines", seed, 60_000), *tools) for seed in range(5)
+    )
+    judge = fit_judge(
+        *map(np.concatenate, zip(*taught, strict=True)), shapes.shape_loss, shapes.BUILD._replace(steps=300)
+    )
+    is_real, said = truth[:, 0, REAL] > 0, ruling(judge, features[:, 0])[:, REAL] > 0
+    assert said[is_real].mean() > 0.7 and said[~is_real].mean() < 0.2
+    assert 0.3 < (features[:, 0] != features[:, 1]).any(axis=1).mean() < 1  # most candidates are in both views
 
 
 def test_the_kernels_give_the_gradients_that_torch_gives():

@@ -60,7 +60,7 @@ def segment_points(
     import numpy as np
 
     from tile_segment.configs.settings import load_settings
-    from tile_segment.pipeline.run import run_points
+    from tile_segment.pipeline.points import run_points
 
     chosen = load_settings(_text(config), settings)
     if chosen.units not in (None, "m"):

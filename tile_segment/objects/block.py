@@ -87,7 +87,7 @@ def find_objects(
     )
     rim = np.flatnonzero(on_rim & (piece >= 0))
     hulls = patch_hulls(patches, np.where(np.arange(len(piece)) < core, piece, np.int32(-1)))
-    return own, ObjectPieces(votes, hulls, members, Rim(places[rim], piece[rim], rim < core, np.zeros(len(rim), bool)))
+    return own, ObjectPieces(votes, hulls, members, Rim(places[rim], piece[rim], rim < core))
 
 
 def _distances(points: np.ndarray, targets: np.ndarray, limit: float) -> np.ndarray:

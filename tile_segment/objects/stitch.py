@@ -31,13 +31,13 @@ class Objects:
     table: ObjectTable
 
 
-def stitch_objects(blocks: Sequence[ObjectPieces], classes: Sequence[int], min_points: int) -> Objects:
-    """`classes` has the value of each class that the pieces have votes for."""
+def stitch_objects(blocks: Sequence[ObjectPieces], classes: Sequence[int], min_points: int, instances: int) -> Objects:
+    """`classes` has the value of each class that pieces vote for. Surfaces past the `instances` are clutter."""
     if not blocks:
         none, boxes = np.zeros(0, np.int64), Boxes(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0))
         return Objects(none.astype(np.uint32), ObjectTable(none.astype(np.uint8), none, boxes, Members(*[none] * 3)))
     firsts = np.cumsum([0, *(len(block.votes) for block in blocks)])
-    joined = components(firsts[-1], *seam_links([block.rim for block in blocks], firsts)[:2])
+    joined = components(firsts[-1], *seam_links([block.rim for block in blocks], firsts))
     members = concatenate([replace(b.members, owner=b.members.owner + firsts[i]) for i, b in enumerate(blocks)])
     members = members.summed(joined)
     points = np.bincount(members.owner, members.points).astype(np.int64)
@@ -47,7 +47,7 @@ def stitch_objects(blocks: Sequence[ObjectPieces], classes: Sequence[int], min_p
     row = renumber(wanted)
     on_surface = np.bincount(members.instance, members.points)[members.instance]
     listed = members.points >= MEMBER * np.minimum(on_surface, points[members.owner])
-    listed &= wanted[members.owner] & (members.instance > 0)
+    listed &= wanted[members.owner] & (members.instance > 0) & (members.instance <= instances)
     table = ObjectTable(
         np.array(classes, np.uint8)[votes[wanted].argmax(axis=1)],
         points[wanted],

@@ -1,13 +1,10 @@
 """A whole run, from a scene to its labels."""
 
-import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, cast
-
-import numpy as np
+from typing import TYPE_CHECKING, TypeVar
 
 from tile_segment import primitives
 from tile_segment.configs.settings import Settings
@@ -17,26 +14,24 @@ from tile_segment.pipeline.checks import check_outputs, describe_inputs
 from tile_segment.pipeline.execution.progress import Reporter, Tracker
 from tile_segment.pipeline.execution.resources import choose_resources
 from tile_segment.pipeline.execution.runner import Runner
-from tile_segment.pipeline.results import Labels, Result
+from tile_segment.pipeline.results import Result
 from tile_segment.pipeline.stages.convert import convert_to_las
 from tile_segment.pipeline.stages.findings import Findings
 from tile_segment.pipeline.stages.jobs import find_pieces
-from tile_segment.pipeline.stages.labels import NORMALS, Labeller, dimensions
+from tile_segment.pipeline.stages.labels import Labeller
 from tile_segment.pipeline.stages.report import facts_of, write_report
 from tile_segment.pipeline.stages.sampling import Sampler
 from tile_segment.pipeline.stages.stitch import stitch_pieces
 from tile_segment.pipeline.stages.survey import plan_jobs
 from tile_segment.pipeline.stages.tile import split_into_tiles
-from tile_segment.pipeline.stages.write import read_ahead, write_staged
+from tile_segment.pipeline.stages.write import write_staged
 from tile_segment.storage import files
 from tile_segment.storage.exports.objects import object_table
 from tile_segment.storage.exports.outputs import Outputs, choose_outputs
 from tile_segment.storage.scans import las
-from tile_segment.storage.scans.arrays import ArraySource
 from tile_segment.storage.scans.scene import (
     Scene,
     UnusableSceneError,
-    array_scene,
     file_scene,
     find_inputs,
     open_sources,
@@ -65,6 +60,7 @@ def label_scene(scene: Scene, model_digest: str, settings: Settings, runner: Run
         url=objects.url if objects else url,
         labeller=Labeller(scene, jobs, merged, stitched, objects, runner),
         instances=stitched.instances.table,
+        surfaces=stitched.instances.surfaces,
         object_table=objects
         and object_table(objects.objects.table, objects.classes, scene, tiles.frame, objects.metres),
         classes=objects.classes if objects else {},
@@ -95,7 +91,7 @@ def run_files(
     # An interrupted run may have given some outputs their names already. Those are its own to replace.
     own = (read_manifest(work_url) or {}).get("publishing", [])
     outputs.check(overwrite, own)
-    digest = _check_model(settings)
+    digest = check_model(settings)
     device = "" if client else f"Device: {pick_device(settings.device).description}; workers: {resources.cores}"
     files.make_folder(outputs.folder)
 
@@ -132,34 +128,7 @@ def run_files(
     return _summarise(found, scene, outputs, runner.tracker, work_url if keep else None)
 
 
-def run_points(xyz: np.ndarray, settings: Settings, reporter: Reporter) -> Labels:
-    """The same stages, with the work directory in memory."""
-    resources, digest = choose_resources(settings), _check_model(settings)
-    scene, settings = array_scene(xyz), settings.model_copy(update={"geometry": True})
-    values = {
-        name: np.full(len(xyz), np.nan if dtype.kind == "f" else 0, dtype)
-        for name, dtype in dimensions(settings).items()
-    }
-    with open_work(f"memory://tile-segment-{uuid.uuid4().hex}") as work:
-        try:
-            runner = Runner(work, resources, Tracker(reporter), None)
-            found = label_scene(scene, digest, settings, runner)
-            parts = read_ahead(found.labeller.label, range(len(scene.ranges)), resources.cores)
-            tallies = []
-            for part, labelled in zip(scene.ranges, parts, strict=True):
-                rows = cast(ArraySource, scene.sources[part.source]).rows[part.start : part.stop]
-                for name, column in labelled.values.items():
-                    values[name][rows] = column
-                tallies.append(labelled.tally)
-        finally:
-            work.discard()
-    normals = np.column_stack([values[name] for name in NORMALS])
-    denoised = xyz - np.nan_to_num(values["residual"][:, None] * normals)
-    objects = values.get("object"), values.get("object_class"), found.object_table
-    return Labels(values["instance"], values["primitive"], found.table(tallies), normals, denoised, *objects)
-
-
-def _check_model(settings: Settings) -> str:
+def check_model(settings: Settings) -> str:
     """A bad model is refused before any work. Returns the digest of the surface network."""
     if settings.objects:
         load_object_weights(settings.model)

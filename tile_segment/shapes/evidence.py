@@ -7,6 +7,7 @@ import numpy as np
 from tile_segment.geometry.algebra import accumulate, along, cross, dot, eliminate, minus, vector
 from tile_segment.kernels import kernel, subroutine
 from tile_segment.primitives import CONE, CYLINDER, FREE_FORM, PLANE, SPHERE
+from tile_segment.shapes.fit import POLISHING_SAMPLE
 from tile_segment.shapes.guesses import guess_axes, guess_plane
 from tile_segment.shapes.lines import TERMS, departures
 from tile_segment.shapes.refine import refine, rms
@@ -15,7 +16,7 @@ from tile_segment.shapes.simplest import LEAST_CURVED, bend_of, roughly
 from tile_segment.shapes.surface import SHAPE, Shape, distance, is_fitted, locate, read_shape, write_shape
 from tile_segment.shapes.uncertainty import BLOCKS, arcs, standard_errors
 
-WEIGHED_SAMPLE, ARC_SAMPLE = 192, 1024
+WEIGHED_SAMPLE = 192  # the arc and the errors take as many as the fit did
 WIDE_BAND = 2.0  # times its rms: a rival must explain the whole region, and not lock on to a part
 
 REGION = np.dtype(
@@ -51,7 +52,7 @@ def gather_evidence(groups: Groups, shapes: np.ndarray, which: np.ndarray) -> tu
         own, rows = read_shape(shapes[g]), members(groups, g)
         if len(rows) < BLOCKS:
             continue
-        sample = draw(groups.pool, rows, WEIGHED_SAMPLE)
+        sample, large = draw(groups.pool, rows, WEIGHED_SAMPLE), draw(groups.pool, rows, POLISHING_SAMPLE)
         spread = spread_of(sample)
         _describe(regions[k], sample, spread)
         for kind in range(PLANE, FREE_FORM):
@@ -60,7 +61,7 @@ def gather_evidence(groups: Groups, shapes: np.ndarray, which: np.ndarray) -> tu
             ):
                 shape = own if kind == own.kind else _rival(kind, sample)
                 if is_fitted(shape):
-                    _weigh(fits[k, kind], _centred(shape, sample), sample, spread, groups.pool, rows)
+                    _weigh(fits[k, kind], _centred(shape, sample), sample, spread, large)
     return regions, fits
 
 
@@ -103,7 +104,7 @@ def _span(shape: Shape, sample: np.ndarray) -> tuple[float, float]:
 
 
 @subroutine
-def _weigh(out: Any, shape: Shape, sample: np.ndarray, spread: Spread, pool: np.ndarray, rows: np.ndarray) -> None:
+def _weigh(out: Any, shape: Shape, sample: np.ndarray, spread: Spread, large: np.ndarray) -> None:
     across, system, last = cross(spread.thinnest, spread.longest), np.zeros((7, 7)), 0.0
     for row in sample:
         residual, normal = distance(shape, vector(row.xyz))
@@ -118,6 +119,6 @@ def _weigh(out: Any, shape: Shape, sample: np.ndarray, spread: Spread, pool: np.
     out.rms, out.serial, out.bowed = np.sqrt(square), out.serial / square, 1 - system[6, 6] / square
     low, high = _span(shape, sample)
     out.bend, out.depth = bend_of(shape, sample), high - low
-    out.arc, out.tube_arc = arcs(shape, sample if shape.kind == PLANE else draw(pool, rows, ARC_SAMPLE))
-    (out.alone[0], out.alone[1]), (out.jackknife[0], out.jackknife[1]) = standard_errors(shape, sample)
+    out.arc, out.tube_arc = arcs(shape, large)
+    (out.alone[0], out.alone[1]), (out.jackknife[0], out.jackknife[1]) = standard_errors(shape, large)
     write_shape(out.surface, shape)

@@ -38,10 +38,10 @@ def make_pieces(
     area = areas(cloud.xyz, piece, owned, graph.starts, graph.cells, graph.neighbours, graph.spacing, starts, rows)
     origin = np.rint((cloud.origin - points.corner) * PARTS) / PARTS
     shapes["centre"] += origin
-    places = (sums[name] + origin for name in _PLACES)
+    middle, low, high = (sums[name] + origin for name in _PLACES)
     heir = relabel(context.heir[present], numbers)
     onward = np.where(heir < 0, 0, heir - np.arange(len(heir)))
-    summaries = Summaries(shapes, counts, np.ones_like(counts), area, *places, context.sums[present], onward)
+    summaries = Summaries(shapes, counts, np.ones_like(counts), area, middle, low, high, context.sums[present], onward)
 
     # A piece that is a sliver of its region is still fitted well, from the region's points in the halo.
     of_witness, is_own = piece[graph.witness_point], owned[graph.witness_point]

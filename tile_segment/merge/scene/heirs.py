@@ -6,8 +6,8 @@ from tile_segment.kernels import kernel
 from tile_segment.merge.job.assign import LAST_CALL
 from tile_segment.merge.pieces import Summaries
 from tile_segment.merge.scene.candidates import SAGGING, SAGGING_METRES
-from tile_segment.merge.scene.verdicts import Verdicts
-from tile_segment.primitives import NONE
+from tile_segment.merge.scene.verdicts import MANY_POINTS, Verdicts
+from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.shapes.refine import rms
 from tile_segment.shapes.samples import Groups, draw, members, sides_of, spread_of
 from tile_segment.shapes.surface import is_fitted, read_shape
@@ -26,7 +26,10 @@ def pass_to_heirs(groups: Groups, regions: Summaries, verdicts: Verdicts) -> np.
     heir = np.where(is_scrap & (regions.points[heir] > regions.points), heir, own)
     while (heir != heir[heir]).any():
         heir = heir[heir]
-    heir = np.where(verdicts.shape["kind"][heir] != NONE, heir, own)
+    kind = verdicts.shape["kind"]
+    # Nothing holds a free-form heir back, so it takes no large primitive, such as the wall under a moulded arch.
+    is_held = (kind[heir] == FREE_FORM) & (kind != NONE) & (kind != FREE_FORM) & (regions.points >= MANY_POINTS[1])
+    heir = np.where((kind[heir] == NONE) | is_held, own, heir)
     return np.where(_lie_near(groups, verdicts.shape, heir, merges), heir, own)
 
 

@@ -22,7 +22,7 @@ from tile_segment.merge.scene.measures import InstanceTable
 from tile_segment.merge.scene.seams import continue_smoothly, seam_links
 from tile_segment.merge.scene.shadows import join_across_shadows
 from tile_segment.merge.scene.verdicts import Verdicts, pass_verdicts
-from tile_segment.primitives import NONE
+from tile_segment.primitives import FREE_FORM, NONE
 from tile_segment.shapes.fit import choose_shapes, polish_shapes
 from tile_segment.shapes.samples import GOLDEN, Groups, draw_rows
 from tile_segment.shapes.surface import SHAPE
@@ -50,9 +50,18 @@ class District:
 
 
 @dataclass(frozen=True)
+class Surfaces:
+    """The instances, and then the clutter: regions too doubtful to be instances, which objects are made of too."""
+
+    primitive: np.ndarray  # uint8; clutter is free-form
+    area: np.ndarray
+
+
+@dataclass(frozen=True)
 class Instances:
-    of_piece: np.ndarray  # uint32, for the pieces of all jobs in order: the instance, from 1; 0 is none
+    of_piece: np.ndarray  # uint32, for the pieces of all jobs in order: the surface, from 1; 0 is none
     table: InstanceTable
+    surfaces: Surfaces
 
 
 @dataclass(frozen=True)
@@ -123,7 +132,7 @@ def stitch_scene(
 ) -> Instances:
     """`counts` has how many pieces each job has, and `corners` the corner of each district's island."""
     if not districts:
-        return Instances(np.zeros(0, np.uint32), InstanceTable.empty())
+        return Instances(np.zeros(0, np.uint32), InstanceTable.empty(), Surfaces(np.zeros(0, np.uint8), np.zeros(0)))
     parts = [district.regions for district in districts]
     firsts, links = _firsts(parts), concatenate([district.links for district in districts])
     part_of_piece = np.concatenate([each.of_piece + firsts[i] for i, each in enumerate(districts)])
@@ -141,7 +150,11 @@ def stitch_scene(
     wanted = (found.regions.points >= min_points) & (verdicts.shape["kind"] != NONE)
     shift = np.repeat(corners, np.diff(firsts), axis=0)[any_part]
     table = InstanceTable.of(take(found.regions, wanted), take(verdicts, wanted), shift[wanted])
-    return Instances((renumber(wanted) + 1).astype(np.uint32)[found.of_piece[part_of_piece]], table)
+    is_clutter = (found.regions.points >= min_points) & verdicts.is_surface & ~wanted
+    surface = np.where(is_clutter, renumber(is_clutter) + wanted.sum(), renumber(wanted)) + 1
+    primitives = np.append(table.primitive, np.full(is_clutter.sum(), FREE_FORM, np.uint8))
+    surfaces = Surfaces(primitives, np.append(table.area, found.regions.area[is_clutter]))
+    return Instances(surface.astype(np.uint32)[found.of_piece[part_of_piece]], table, surfaces)
 
 
 def _join_linked(pieces: Summaries, samples: Groups, first: np.ndarray, second: np.ndarray) -> Joined:

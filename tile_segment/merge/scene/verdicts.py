@@ -7,7 +7,7 @@ import numpy as np
 from tile_segment.merge.pieces import Summaries
 from tile_segment.merge.scene.candidates import find_candidates
 from tile_segment.merge.scene.judge import Judge, ruling
-from tile_segment.primitives import FREE_FORM, PLANE
+from tile_segment.primitives import FREE_FORM, NONE, PLANE
 from tile_segment.shapes.samples import Groups
 
 # The judge's outputs. Logits: that a candidate is most of a true surface and would be found again, that it is real even
@@ -25,7 +25,8 @@ KEPT = 2.0  # a large region keeps the primitive that fits it, flaws and all, un
 class Verdicts:
     """A row for each region."""
 
-    shape: np.ndarray  # of SHAPE; of kind NONE if nothing is there
+    shape: np.ndarray  # of SHAPE; of kind NONE if it is no instance
+    is_surface: np.ndarray  # even then, unless it is foliage or a mere few points
     confidence: np.ndarray  # the probability that it is real
     whole: np.ndarray  # and that it is most of its surface
     arc: np.ndarray  # radians
@@ -37,22 +38,24 @@ def pass_verdicts(groups: Groups, regions: Summaries, which: np.ndarray, judge: 
     found = find_candidates(groups, regions, which)
     said, kind, rows = ruling(judge, found.features).astype(float), found.shape["kind"], which[found.region]
     chance = (1 + np.tanh(said / 2)) / 2
-    is_settled = (kind == regions.shape["kind"][rows]) & (regions.points[rows] >= MANY_POINTS[1])
-    merit = np.where(
-        kind == FREE_FORM, chance[:, REAL].clip(LEAST_REAL), chance[:, REAL] * np.where(is_settled, KEPT, 1)
-    )
-    order = np.lexsort((merit, found.region))
+    own = regions.shape["kind"][rows]
+    is_settled = (own != FREE_FORM) & (regions.points[rows] >= MANY_POINTS[1])
+    merit = chance[:, REAL] * np.where(is_settled & (kind == own), KEPT, 1)
+    order = np.lexsort((merit.clip(LEAST_REAL * ((kind == FREE_FORM) & ~is_settled)), found.region))
     best = order[np.diff(found.region[order], append=-1) != 0]
-    is_whole = chance[:, WHOLE] >= _needed(kind, regions.points[rows], regions.area[rows])
-    best = best[(is_whole & (chance[:, SURFACE] >= LEAST_SURFACE))[best]]
+    best = best[chance[best, SURFACE] >= LEAST_SURFACE]
+    is_listed = chance[:, WHOLE] >= _needed(kind, regions.points[rows], regions.area[rows])
 
     def by_region(values: np.ndarray) -> np.ndarray:
         out = np.zeros((len(which), *values.shape[1:]), values.dtype)
         out[found.region[best]] = values[best]
         return out
 
-    errors = found.errors * np.exp(said[:, ERRORS])
-    return Verdicts(*map(by_region, (found.shape, chance[:, REAL], chance[:, WHOLE], found.arc, errors)))
+    shape, errors = found.shape.copy(), found.errors * np.exp(said[:, ERRORS])
+    shape["kind"][~is_listed] = NONE
+    return Verdicts(
+        *map(by_region, (shape, np.ones(len(kind), bool), chance[:, REAL], chance[:, WHOLE], found.arc, errors))
+    )
 
 
 def _needed(kind: np.ndarray, points: np.ndarray, area: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from tile_segment.merge.scene.measures import InstanceTable, measure
 from tile_segment.merge.scene.scale import Scale
+from tile_segment.merge.scene.stitch import Surfaces
 from tile_segment.merge.scene.tallies import Tally
 from tile_segment.pipeline.stages.labels import Labeller
 from tile_segment.storage.exports.instances import instance_table
@@ -17,6 +18,7 @@ class Findings:
     url: str  # in the work directory; its name stands for everything here
     labeller: Labeller
     instances: InstanceTable
+    surfaces: Surfaces
     object_table: pa.Table | None
     classes: dict[int, str]  # of the objects; empty without them
     scale: Scale

@@ -35,7 +35,8 @@ class Labelled:
     """One range."""
 
     values: dict[str, np.ndarray]  # the added dimensions. A point with no position has no instance, and NaN geometry
-    rows: np.ndarray  # of the points that have one, in the order of the tile store
+    surface: np.ndarray  # as the instance, but with the clutter
+    rows: np.ndarray  # of the points that have a position, in the order of the tile store
     xyz: np.ndarray  # (len(rows), 3), in the scene's frame
     tally: Tally
 
@@ -58,20 +59,21 @@ class Labeller:
     def label(self, number: int) -> Labelled:
         part, geometry = self.scene.ranges[number], self.geometry
         stored = self.tiles.files.read_all(number)
-        instance = np.zeros(len(part), np.uint32)
+        surface = np.zeros(len(part), np.uint32)
         local = np.full((4, len(part) if geometry else 0), np.nan, np.float32)
         for labels in self._labels.of_range(number):
             rows = stored[3].take(labels.places)
-            instance[rows] = self._of_piece.take(labels.piece)
+            surface[rows] = self._of_piece.take(labels.piece)
             if labels.normal is not None:
                 normal = labels.normal.T.astype(np.float32)
                 local[:3, rows] = normal / np.maximum(np.linalg.norm(normal, axis=0), 1)
                 local[3, rows] = labels.offset
+        instance = surface * (surface <= len(self.shapes))
         values = {"instance": instance, "primitive": self._primitive.take(instance)}
         if self._found:
             values |= self._objects(self._found, number, stored[3])
         xyz, on_instance = self.tiles.frame.place(part.source, stored[:3].T), instance.take(stored[3])
-        labelled = Labelled(values, stored[3], xyz, Tally.of(self.shapes, on_instance, xyz))
+        labelled = Labelled(values, surface, stored[3], xyz, Tally.of(self.shapes, on_instance, xyz))
         if not geometry:
             return labelled
         residual, normal = project(self.shapes, on_instance, xyz)

@@ -63,11 +63,11 @@ class _Patcher:
         return [f"{self.folder}/job-{job:05}.{ending}" for ending in ("labels", "parquet", "extent.parquet")]
 
     def cut(self, job: int) -> None:
-        jobs, table, range_count = self.jobs, self.stitched.instances.table, len(self.jobs.tiles.source)
+        jobs, surfaces, range_count = self.jobs, self.stitched.instances.surfaces, len(self.jobs.tiles.source)
         ranges, labels = read_all_labels(self.merged.labels[job], range_count, self.merged.geometry)
         scale = 1 / self.metres
         xyz, instance = jobs.tiles.read_box(jobs.plan.core(job)).xyz * scale, self.stitched.of_job(job)[labels.piece]
-        patches, patch = make_patches(xyz, instance, table.primitive, table.area * scale**2)
+        patches, patch = make_patches(xyz, instance, surfaces.primitive, surfaces.area * scale**2)
         box = np.array([xyz.min(axis=0), xyz.max(axis=0)]) if len(xyz) else jobs.plan.core(job) * scale
         urls = self.files(job)
         write_labels(urls[0], range_count, ranges, replace(labels, piece=patch, normal=None))
@@ -122,7 +122,7 @@ def group_objects(
 ) -> FoundObjects:
     model = load_object_weights(settings.model)
     numbers, points, scale = range(len(jobs.plan)), jobs.plan.points, stitched.scale
-    metres = max(patch_size(scale.spacing, stitched.instances.table.area.sum()), scale.voxel)
+    metres = max(patch_size(scale.spacing, stitched.instances.surfaces.area.sum()), scale.voxel)
     patcher = _Patcher(jobs, merged, stitched, metres, runner.work.folder("patch", stitched_url))
     patched = list(map(patcher.files, numbers))
     cut = Stage("patch", patcher.cut, patched, points.tolist())
@@ -139,14 +139,17 @@ def group_objects(
     runner.run(group, task_bytes=BYTES_PER_PATCH * largest)
 
     result = f"{runner.work.folder('objects', folder, model.classes)}/objects.parquet"
-    stitch = partial(_stitch, [urls[0] for urls in results], [*model.classes], settings.min_points, result)
+    limits = settings.min_points, len(stitched.instances.table.points)
+    stitch = partial(_stitch, [urls[0] for urls in results], [*model.classes], *limits, result)
     runner.run(Stage("objects", stitch, [[result]], [int(points.sum())]), task_bytes=0)
     found = tables.load(result, StitchedObjects)
     firsts = np.repeat(found.firsts, list(map(len, blocks)))
     return FoundObjects(result, found.objects, list(map(grouper.labels, numbers)), firsts, metres, model.classes)
 
 
-def _stitch(urls: list[str], classes: list[int], min_points: int, result: str, _: int) -> None:
+def _stitch(urls: list[str], classes: list[int], min_points: int, instances: int, result: str, _: int) -> None:
     blocks = [tables.load(url, ObjectPieces) for url in urls]
     counts = np.array([len(block.votes) for block in blocks], np.int64)
-    tables.save(result, StitchedObjects(stitch_objects(blocks, classes, min_points), np.cumsum(counts) - counts))
+    tables.save(
+        result, StitchedObjects(stitch_objects(blocks, classes, min_points, instances), np.cumsum(counts) - counts)
+    )

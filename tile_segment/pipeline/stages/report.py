@@ -25,15 +25,15 @@ _READERS = 8  # the samples are small, so object storage spends its time waiting
 
 def write_report(sampler: Sampler, found: Findings, facts: Facts, targets: list[str], runner: Runner) -> None:
     """`targets` are the hidden names of the table and of the page."""
-    stage = Stage("report", partial(_write, sampler, found, facts, *targets), [targets], [facts.points])
+    stage = Stage("report", partial(_write, sampler, found, facts, targets), [targets], [facts.points])
     runner.run(stage, task_bytes=0)
 
 
-def _write(sampler: Sampler, found: Findings, facts: Facts, table_url: str, page_url: str, _: int) -> None:
+def _write(sampler: Sampler, found: Findings, facts: Facts, targets: list[str], _: int) -> None:
     kept = [*read_ahead(sampler.load, range(len(sampler.labeller.scene.ranges)), _READERS)]
     table = found.table(each.tally for each in kept)
-    write_table(table_url, table)
-    save_report(page_url, build_report(DrawnPoints.join([each.drawn for each in kept]), table, facts))
+    write_table(targets[0], table)
+    save_report(targets[1], build_report(DrawnPoints.join([each.drawn for each in kept]), table, facts))
 
 
 def facts_of(

@@ -33,7 +33,7 @@ class Stitched:
     scale: Scale
 
     def of_job(self, job: int) -> np.ndarray:
-        """The instance of each of a job's pieces. Piece -1 finds a last 0."""
+        """The surface of each of a job's pieces. Piece -1 finds a last 0."""
         first = self.pieces[:job].sum()
         return np.append(self.instances.of_piece[first : first + self.pieces[job]], np.uint32(0))
 

@@ -11,8 +11,7 @@ from tile_segment.objects.graph import Graph, make_graph
 from tile_segment.objects.grouping import best_rows
 from tile_segment.objects.patches import Patches, make_patches, patch_size
 from tile_segment.pipeline.execution.progress import Reporter
-from tile_segment.pipeline.run import run_points
-from tile_segment.primitives import NAMES
+from tile_segment.pipeline.points import label_array
 
 VIEWS = 4  # of each scan, with different headings and patch sizes
 APART = 4000  # patch sizes between the crops of a batch
@@ -47,10 +46,9 @@ class View:
 
 
 def find_surfaces(xyz: np.ndarray, objects: np.ndarray, classes: np.ndarray) -> Surfaced:
-    labels = run_points(xyz, Settings(workers=1, device="cpu"), Reporter())
-    primitives = np.array([NAMES.index(name) for name in labels.table["primitive"].to_pylist()], np.uint8)
-    spacing = float(labels.table.schema.metadata[b"spacing_metres"])
-    return Surfaced(xyz, objects, classes, labels.instance, primitives, labels.table["area"].to_numpy(), spacing)
+    found, values, _ = label_array(xyz, Settings(workers=1, device="cpu"), Reporter())
+    surfaces = found.surfaces
+    return Surfaced(xyz, objects, classes, values["surface"], surfaces.primitive, surfaces.area, found.scale.spacing)
 
 
 def make_views(scan: Surfaced, random: np.random.Generator) -> list[View]:

@@ -66,5 +66,5 @@ def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
     loose = [thing for make in makers for thing in floor.place(make(dice).turned(dice.heading(0.9)))]
     stage = Stage(gather([union(*parts), *loose]))
     hits = on_foot(dice, stage, floor.spots(dice.pick(3, 24)), 3 * points)
-    hits = hits[((hits.xyz > [0.01, -1, -1]) & (hits.xyz < np.subtract([width, depth, height], 0.01))).all(axis=1)]
+    hits = hits[(hits.xyz[:, 0] > 0.01) & (np.max(hits.xyz - [width, depth, height], axis=1) < -0.01)]
     return stage, thin(hits, points) if len(hits) > points else hits, scanner_effects(dice)

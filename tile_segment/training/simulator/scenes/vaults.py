@@ -44,7 +44,8 @@ def _bars(dice: Dice, width: float, height: float, recess: float) -> list[Solid]
 def scan(dice: Dice, points: int) -> tuple[Stage, Hits, Effects]:
     bays, (span, depth, height) = dice.count(3, 7), dice.uniform([1.2, 4, 2.6], [2.6, 9, 3.8])
     width, size, recess = bays * span, dice.uniform([0.5, 1], [span - 0.3, height - 1.1]), dice.size(0.06, 0.4)
-    bay, hole, bars = _bay(dice, span, depth, height), opening(dice, *size, recess), _bars(dice, *size, recess)
+    window = dice, size[0], size[1], recess
+    bay, hole, bars = _bay(dice, span, depth, height), opening(*window), _bars(*window)
     windows, floor = (np.arange(bays) + 0.5) * span, Floor(dice, 0, width, 0, depth)
     voids = [*(bay.at(i * span) for i in range(bays)), *(hole.at(x, 0, 0.9) for x in windows)]
     parts = [bar.at(x, 0, 0.9) for bar, x in product(bars, windows)]

@@ -104,7 +104,7 @@ def cable(dice: Dice, start: ArrayLike, end: ArrayLike, radius: float) -> Solid:
     along, turn = np.linspace(0, 1, 40)[:, None], np.linspace(0, 2 * np.pi, 11)[:, None, None]
     span = np.subtract(end, start)
     slack = np.column_stack([dice.waves(along, dice.uniform(0.7, 2)) / 2 - down for down in (0, 0, 1)])
-    path = start + along * span + 4 * along * (1 - along) * length(span) * dice.size(0.03, 0.25) * slack
+    path = np.asarray(start) + along * span + 4 * along * (1 - along) * length(span) * dice.size(0.03, 0.25) * slack
     forward = unit(np.gradient(path, axis=0))
     side = unit(np.cross(forward, np.cross(span, dice.normal(size=3))))
     return sheet(path + radius * (np.cos(turn) * side + np.sin(turn) * np.cross(forward, side)))
