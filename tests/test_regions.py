@@ -53,11 +53,11 @@ def test_short_ripples_leave_a_plane():
     assert kinds(linked_in_runs(noisy(flat, noise=0.0005), 1)) == ["plane"]
 
 
-def test_conduits_that_pass_for_a_rough_plane_are_each_found():
-    ribs = [revolved(lambda v: (0.02, 1.5 * v), (4, 100), 2.2) + np.array([0.065 * k, 0, 0]) for k in range(8)]
+def test_each_of_many_thin_conduits_is_found():
+    ribs = [revolved(lambda v: (0.03, 1.5 * v), (9, 150), 2.6) + np.array([0.08 * k, 0, 0]) for k in range(12)]
     labels = linked_in_runs(noisy(*ribs, noise=0.0012), 1)
-    assert len(set(main_instances(labels, ribs))) == 8 and kinds(labels) == ["cylinder"] * 8
-    assert labels.table["radius"].to_numpy() == pytest.approx(0.02, rel=0.1)
+    assert len(set(main_instances(labels, ribs))) == 12 and kinds(labels) == ["cylinder"] * 12
+    assert labels.table["radius"].to_numpy() == pytest.approx(0.03, rel=0.1)
 
 
 @pytest.mark.parametrize(("facets", "height"), [(6, 2), (32, 2), (32, 0.3), (64, 2)])

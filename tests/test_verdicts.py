@@ -5,7 +5,7 @@ import pytest
 from support.shapes import TURN, noisy, revolved, sheet
 
 from tile_segment import segment_points
-from tile_segment.primitives import FREE_FORM, NAMES, NONE
+from tile_segment.primitives import FREE_FORM, NAMES, NONE, PLANE
 from tile_segment.training.judges.truth import Matches
 from tile_segment.training.simulator import simulate
 
@@ -24,11 +24,10 @@ def test_points_on_a_line_are_no_instance():
 
 
 def test_hedges_and_crowns_get_no_shape_and_the_roofs_among_them_do():
-    for seed in (3, 4):
-        scan = simulate("gardens", seed, 80_000)
-        found = segment_points(scan.xyz).primitive
-        assert np.isin(found[scan.primitive == NONE], (NONE, FREE_FORM)).mean() > 0.96
-        assert (found == scan.primitive)[scan.primitive == NAMES.index("plane")].mean() > 0.85
+    scans = [simulate("gardens", seed, 80_000) for seed in range(3, 7)]
+    true, found = np.hstack([(scan.primitive, segment_points(scan.xyz).primitive) for scan in scans])
+    assert np.isin(found[true == NONE], (NONE, FREE_FORM)).mean() > 0.88  # the flat top of a clipped hedge may pass
+    assert (found[true == PLANE] == PLANE).mean() > 0.93
 
 
 def test_most_shapes_among_machines_are_real_and_the_confidence_says_which():

@@ -4,7 +4,6 @@ import numpy as np
 
 from tile_segment.kernels import kernel, spread
 from tile_segment.shapes.choice import CHOOSING_SAMPLE, choose_shape
-from tile_segment.shapes.racks import cylinder_among
 from tile_segment.shapes.refine import refine
 from tile_segment.shapes.samples import Groups, draw, members
 from tile_segment.shapes.surface import is_fitted, read_shape, write_shape
@@ -31,7 +30,7 @@ def _choose(start: int, stop: int, todo: np.ndarray, groups: Groups, split: bool
     for g in todo[start:stop]:
         rows = members(groups, g)
         shape = choose_shape(draw(groups.pool, rows, CHOOSING_SAMPLE), split)
-        write_shape(shapes[g], shape if is_fitted(shape) or not split else cylinder_among(groups.pool, rows, shape))
+        write_shape(shapes[g], shape)
 
 
 @kernel

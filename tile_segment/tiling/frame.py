@@ -25,7 +25,8 @@ class Frame:
 
     def place(self, source: int | np.ndarray, integers: np.ndarray) -> np.ndarray:
         """Positions in this frame of a source's stored integers."""
-        return self.place_steps(integers * self.ratio[source] + self.shift[source])
+        xyz = integers * self.ratio[source]  # the rest is in place, as a range has millions of points
+        return np.multiply(np.add(xyz, self.shift[source], out=xyz), self.gain, out=xyz)
 
     def place_steps(self, steps: np.ndarray) -> np.ndarray:
         return steps * self.gain

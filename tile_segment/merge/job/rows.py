@@ -14,6 +14,7 @@ from tile_segment.shapes.samples import Groups, draw, means_of, members
 from tile_segment.shapes.surface import SHAPE, Shape, distance, is_fitted, read_shape
 
 GLANCE = 96  # samples that say whether a row is worth a search
+MISFITS = 0.4  # the least share of those whose normals are not the shape's. Along its borders some never are
 CLOSER = 0.5, 0.6  # times the rms of a shape: the most that cylinders in its place may have, in a short row
 LONG_ROW = 4  # and in a long one, which chance seldom makes
 
@@ -43,9 +44,9 @@ def _row_in(shape: Shape, pool: np.ndarray, rows: np.ndarray, found: np.ndarray)
     """How many cylinders it has `found` that serve much better than the shape."""
     glance, askew = draw(pool, rows, GLANCE), 0.0
     for row in glance:
-        askew += (1 - dot(distance(shape, vector(row.xyz))[1], vector(row.normal)) ** 2) / len(glance)
+        askew += (1 - dot(distance(shape, vector(row.xyz))[1], vector(row.normal)) ** 2 > ARCHED) / len(glance)
     is_ribbed, axis = ribs_of(glance)
-    if shape.exact or not is_ribbed or (is_fitted(shape) and askew < ARCHED):
+    if shape.exact or not is_ribbed or (is_fitted(shape) and askew < MISFITS):
         return 0
     limit = shape.sigma if is_fitted(shape) and shape.share >= WHOLE else LOOSE * means_of(glance).unevenness
     miss = rms(shape, glance, INLIER * limit) if is_fitted(shape) else np.inf

@@ -13,7 +13,7 @@ from tile_segment.shapes.samples import Groups
 # The judge's outputs. Logits: that a candidate is most of a true surface and would be found again, that it is real even
 # if only a large part of one, and that it is no foliage. Then the logarithms of the factors on its two errors.
 WHOLE, REAL, SURFACE, ERRORS = 0, 1, 2, slice(3, 5)
-LEAST_SURFACE, LEAST_REAL = 0.35, 0.1  # below these probabilities a region is foliage, or has no primitive
+LEAST_SURFACE, LEAST_REAL = 0.5, 0.1  # below these probabilities a region is foliage, or has no primitive
 # A small region may be chance, so it must be likely to be whole. A large one must not be lost, however doubtful.
 LEAST_WHOLE = 0.46
 MANY_POINTS = 1500, 9000  # between these, that falls to nothing

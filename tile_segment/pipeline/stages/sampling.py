@@ -29,7 +29,7 @@ class Sampler:
     def label(self, number: int) -> dict[str, np.ndarray]:
         """The added dimensions of a range's points."""
         labelled = self.labeller.label(number)
-        tables.save(self._url(number), Kept(self._draw(number, labelled), labelled.tally))
+        tables.save(self._url(number), Kept(self._draw(number, labelled), labelled.tally), packed=False)
         return labelled.values
 
     def load(self, number: int) -> Kept:

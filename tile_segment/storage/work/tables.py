@@ -22,13 +22,14 @@ from tile_segment.storage.work.shards import seal, unseal
 T = TypeVar("T")
 
 
-def save(url: str, value: Any) -> None:
+def save(url: str, value: Any, packed: bool = True) -> None:
+    """A table that stays small however large the scene is need not be `packed`, which takes most of the time."""
     columns: dict[str, np.ndarray] = {}
     layout: dict[str, dict] = {}
     for field in fields(value):
         name, item = field.name, getattr(value, field.name)
         if is_dataclass(item):
-            save(_nested(url, name), item)
+            save(_nested(url, name), item, packed)
         elif isinstance(item, np.ndarray):
             layout[name] = {"shape": item.shape, "dtype": dtype_to_descr(item.dtype)}
             columns |= _columns_of(name, item)
@@ -36,12 +37,12 @@ def save(url: str, value: Any) -> None:
             layout[name] = {"value": item.item() if isinstance(item, np.generic) else item}
     described = json.dumps(layout).encode()
     table = pa.table(columns, metadata={b"layout": described, b"crc32c": seal(described)[-4:].hex().encode()})
-    encodings = {"i": "DELTA_BINARY_PACKED", "u": "DELTA_BINARY_PACKED", "f": "BYTE_STREAM_SPLIT"}
+    encodings = {"i": "DELTA_BINARY_PACKED", "u": "DELTA_BINARY_PACKED", "f": "BYTE_STREAM_SPLIT"} if packed else {}
     sink = pa.BufferOutputStream()
     pq.write_table(
         table,
         sink,
-        compression={name: "lz4" if column.dtype.kind == "f" else "zstd" for name, column in columns.items()},
+        compression="zstd" if packed else "none",
         use_dictionary=False,
         column_encoding={name: encodings.get(column.dtype.kind, "PLAIN") for name, column in columns.items()},
         write_statistics=False,
