@@ -1,6 +1,7 @@
 """The default command, and the demo."""
 
 import shlex
+import sys
 import time
 from typing import Annotated, Any
 
@@ -88,10 +89,25 @@ def _segment(inputs: list[str], output: str | None, scheduler: str | None, **opt
     started = time.monotonic()
     from tile_segment.cli.display import showing_progress
 
+    _spare_pandas()
     with connected(scheduler) as client, showing_progress() as display:
         result = api.segment(inputs, output, client=client, reporter=display, **options)
     print(_summary(result, time.monotonic() - started))
     return result
+
+
+def _spare_pandas() -> None:
+    """pyarrow looks for pandas once, and spends 0.2 s on importing it. We never use it, so it is hidden just then."""
+    import pyarrow
+
+    class Finder:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name=name)
+
+    sys.meta_path.insert(0, finder := Finder())
+    pyarrow.array([0])
+    sys.meta_path.remove(finder)
 
 
 def _tally(counts: dict[str, int]) -> str:

@@ -17,7 +17,7 @@ from tile_segment.shapes.surface import Shape, distance, free_form, write_shape
 ROW_SAMPLE = 1024
 MOST_IN_ROW = 16
 LEAST_ON_ONE = 24  # samples
-SEEDS = (24, 96)  # samples that a cylinder is first fitted to: for a long row, and for a short one
+SEEDS = (16, 96, 32)  # samples that a cylinder is first fitted to, in turn: few suit a long row, and many a short one
 GROWTHS = 4  # rounds in which it takes its inliers and is fitted to them
 TRIES = 6  # seeds for each cylinder
 COVERED = 0.7  # the share of the sample that a row must explain
@@ -52,7 +52,9 @@ def find_row(sample: np.ndarray, axis: Vector, limit: float, to_beat: float, row
     while count < MOST_IN_ROW and len(rest) >= LEAST_ON_ONE:
         best, record = free_form(0.0, 0.0, False), 0.0
         for start in range(count * TRIES, (count + 1) * TRIES):
-            part = _nearest_in_profile(rest, scattered(start, len(rest)), axis, SLANTS[min(count, 1)], SEEDS[start % 2])
+            part = _nearest_in_profile(
+                rest, scattered(start, len(rest)), axis, SLANTS[min(count, 1)], SEEDS[start % len(SEEDS)]
+            )
             shape, part = _grown(part, rest, axis, limit)
             is_alike = not count or abs(np.log(shape.radius / row[0].radius)) < np.log(WIDER)
             if len(part) and is_alike and _merit(shape, part, limit) > record:
