@@ -15,7 +15,7 @@ from tile_segment.shapes.samples import Groups
 WHOLE, REAL, SURFACE, ERRORS = 0, 1, 2, slice(3, 5)
 LEAST_SURFACE, LEAST_REAL = 0.5, 0.1  # below these probabilities a region is foliage, or has no primitive
 # A small region may be chance, so it must be likely to be whole. A large one must not be lost, however doubtful.
-LEAST_WHOLE = 0.46
+LEAST_WHOLE = 0.37
 MANY_POINTS = 1500, 9000  # between these, that falls to nothing
 PLANE_AREA, PLANE_POINTS = (0.5, 2.0), (90, 180)  # and for a plane, as it passes both its square metres and its points
 KEPT = 2.0  # a large region keeps the primitive that fits it, flaws and all, unless another is so many times as likely
