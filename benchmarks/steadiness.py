@@ -2,7 +2,7 @@
 
     python benchmarks/steadiness.py scan.laz ...
 
-The figure is the typed PQ of a scan's labels against those of the same scan, turned and with a tenth of its points gone.
+The figure is the typed PQ of a scan's labels against those of the same scan, turned and thinned by a tenth.
 Finding little would raise it too, so the share of points on an instance stands beside it.
 """
 
